@@ -1,0 +1,1 @@
+//! A connector's settings, in Debezium's and Connect's vocabulary.

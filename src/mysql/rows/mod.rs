@@ -1,0 +1,1 @@
+//! Decodes rows to cells.

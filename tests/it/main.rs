@@ -1,0 +1,6 @@
+//! Every test that needs a real server or the built binary, in one binary so that they share servers.
+//!
+//! These modules run against each kind of server. Tests that need none, or pick their own, go in a
+//! module called `once`, at any depth.
+
+mod servers;

@@ -1,0 +1,200 @@
+//! `cargo xtask`: installs the servers, then runs the tests, the demo or the benchmark.
+//!
+//! Whatever talks to a server is built on the `lab` crate, in the product's workspace. This
+//! program only installs and calls cargo, so it needs none of the product's dependencies.
+
+#[path = "../../tests/lab/src/cache.rs"]
+mod cache;
+mod conda;
+mod debian;
+mod install;
+mod maven;
+
+use std::ffi::OsString;
+use std::process::Command;
+use std::{env, thread};
+
+use anyhow::{Context, Result, ensure};
+use clap::Parser;
+use clap::builder::PossibleValuesParser;
+
+use cache::{DEFAULT_SERVER, SERVER_VARIABLE, SERVERS};
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Runs the tests against real servers
+    Test {
+        /// The database server to test against
+        #[arg(long, default_value = DEFAULT_SERVER, value_parser = PossibleValuesParser::new(SERVERS))]
+        server: String,
+        /// Leaves out the tests that do the same whichever server is chosen
+        #[arg(long)]
+        server_dependent: bool,
+        /// Runs only the tests whose names contain one of these
+        filters: Vec<String>,
+    },
+    /// Streams a small shop from a throw-away MySQL to a throw-away Kafka and prints the events
+    #[command(disable_help_flag = true)]
+    Demo {
+        #[arg(allow_hyphen_values = true)]
+        options: Vec<String>,
+    },
+    /// Measures rowtide beside Debezium
+    #[command(disable_help_flag = true)]
+    Bench {
+        /// The cargo profile to build rowtide with
+        #[arg(long, default_value = "release")]
+        build: String,
+        #[arg(allow_hyphen_values = true)]
+        options: Vec<String>,
+    },
+    /// Installs servers ahead of their first use
+    Install {
+        #[arg(required = true, value_parser = PossibleValuesParser::new(install::names()))]
+        packages: Vec<String>,
+    },
+    /// Checks the format and the lints of every workspace
+    Lint,
+}
+
+/// Tests in a module of this name pick their own server, or need none.
+const SERVER_INDEPENDENT: &str = "once::";
+
+fn main() -> Result<()> {
+    match Task::parse() {
+        Task::Test {
+            server,
+            server_dependent,
+            filters,
+        } => test(&server, server_dependent, &filters),
+        Task::Demo { options } => launch(&["test", "--test", "demo"], &options),
+        Task::Bench { build, options } => {
+            launch(&["bench", "--bench", "race", "--profile", &build], &options)
+        }
+        Task::Install { packages } => packages
+            .iter()
+            .try_for_each(|name| install::package(name).map(drop)),
+        Task::Lint => lint(),
+    }
+}
+
+fn test(server: &str, server_dependent: bool, filters: &[String]) -> Result<()> {
+    let (targets, skips): (&[&str], &[&str]) = if server_dependent {
+        (
+            &["test", "--workspace", "--test", "it"],
+            &["--skip", SERVER_INDEPENDENT],
+        )
+    } else {
+        (&["test", "--workspace"], &[])
+    };
+    build_while_installing(targets, server)?;
+    // Most tests wait for a server, so more of them than cores can run at once.
+    let threads = thread::available_parallelism()?
+        .get()
+        .saturating_mul(2)
+        .min(8);
+    run(cargo(targets)?
+        .env(SERVER_VARIABLE, server)
+        .env(
+            "RUST_TEST_THREADS",
+            env::var("RUST_TEST_THREADS").unwrap_or(threads.to_string()),
+        )
+        .args(["--no-fail-fast", "--"])
+        .args(skips)
+        .args(filters))
+}
+
+/// Runs a program that is a test or bench target, since cargo builds `rowtide` for those and
+/// tells them where it is.
+fn launch(target: &[&str], options: &[String]) -> Result<()> {
+    build_while_installing(target, DEFAULT_SERVER)?;
+    run(cargo(target)?.args(["--quiet", "--"]).args(options))
+}
+
+fn build_while_installing(target: &[&str], server: &str) -> Result<()> {
+    let mut build = cargo(target)?;
+    thread::scope(|scope| {
+        let installs =
+            [server, cache::KAFKA].map(|name| scope.spawn(move || install::package(name)));
+        run(build.arg("--no-run"))?;
+        installs
+            .into_iter()
+            .try_for_each(|install| install.join().expect("an installer panicked").map(drop))
+    })
+}
+
+fn lint() -> Result<()> {
+    for manifest in ["Cargo.toml", "xtask/Cargo.toml", "fuzz/Cargo.toml"] {
+        run(tool()?.args(["fmt", "--all", "--check", "--manifest-path", manifest]))?;
+        let mut clippy = cargo(&[
+            "clippy",
+            "--workspace",
+            "--all-targets",
+            "--manifest-path",
+            manifest,
+        ])?;
+        run(clippy.args(["--", "-D", "warnings"]))?;
+    }
+    // `--all-targets` leaves out a test that does not run by default.
+    run(cargo(&["clippy", "--workspace", "--test", "demo"])?.args(["--", "-D", "warnings"]))
+}
+
+fn cargo(arguments: &[&str]) -> Result<Command> {
+    let mut command = tool()?;
+    command.args(arguments).arg("--locked");
+    Ok(command)
+}
+
+fn tool() -> Result<Command> {
+    let mut command = Command::new(env!("CARGO"));
+    command
+        .current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/.."))
+        .env("PATH", build_path()?);
+    // `cargo run` describes this package in the environment. Build scripts that watch those
+    // variables would run again each time a build alternates between xtask and plain cargo.
+    for (name, _) in env::vars_os() {
+        if name.to_str().is_some_and(|name| {
+            name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_")
+        }) {
+            command.env_remove(name);
+        }
+    }
+    Ok(command)
+}
+
+/// PATH, led by conda-forge's perl and make if the machine lacks what OpenSSL's build needs.
+fn build_path() -> Result<OsString> {
+    let path = env::var_os("PATH").unwrap_or_default();
+    let works = |program, arguments: &[&str]| {
+        Command::new(program)
+            .args(arguments)
+            .output()
+            .is_ok_and(|output| output.status.success())
+    };
+    // Small images have a perl without these standard modules.
+    if works("make", &["--version"])
+        && works("perl", &["-MFindBin", "-MIPC::Cmd", "-MTime::Piece", "-e1"])
+    {
+        return Ok(path);
+    }
+    let tools = install::package(install::BUILD_TOOLS)?.join("bin");
+    Ok(env::join_paths(
+        [tools].into_iter().chain(env::split_paths(&path)),
+    )?)
+}
+
+fn run(command: &mut Command) -> Result<()> {
+    let words = [command.get_program()]
+        .into_iter()
+        .chain(command.get_args());
+    let line = words
+        .map(|word| word.to_string_lossy())
+        .collect::<Vec<_>>()
+        .join(" ");
+    let status = command
+        .status()
+        .with_context(|| format!("cannot run `{line}`"))?;
+    ensure!(status.success(), "`{line}` ended with {status}");
+    Ok(())
+}

@@ -1,1 +1,181 @@
 //! A connector's settings, in Debezium's and Connect's vocabulary.
+//!
+//! Every source becomes flat pairs of text (`document`, `mysql_url`), which are stacked
+//! (`layers`), held against the one table (`reference`, `check`), and then read into typed parts.
+
+mod check;
+mod document;
+mod error;
+mod jks;
+mod kafka;
+mod layers;
+mod mysql;
+mod mysql_url;
+mod patterns;
+mod placeholders;
+mod reference;
+mod renamed;
+mod settings;
+mod snapshot;
+mod stores;
+mod tables;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use error::{ConfigError, shown_name};
+pub use kafka::{Client, KafkaSettings, TopicSpec};
+pub use mysql::{MySqlSettings, SslMode};
+pub use mysql_url::is_url;
+pub use patterns::{Patterns, java_regex, whole_java_regex};
+pub use settings::Settings;
+pub use snapshot::{LockingMode, Selection, SnapshotMode, SnapshotSettings, TableOrder};
+pub use stores::Store;
+pub use tables::{Filter, Mask, TableFilter, TableOptions};
+
+type Flat = BTreeMap<String, String>;
+
+#[derive(Clone, Debug)]
+pub struct Config {
+    pub name: String,
+    pub topic_prefix: String,
+    pub mysql: MySqlSettings,
+    pub tables: Arc<TableFilter>,
+    pub snapshot: SnapshotSettings,
+    /// `None` if nothing names a broker.
+    pub kafka: Option<KafkaSettings>,
+    pub checkpoint: CheckpointSettings,
+    pub retry: RetrySettings,
+    pub settings: Settings,
+    /// For the caller to log.
+    pub warnings: Vec<String>,
+}
+
+/// What the command line adds to a config.
+#[derive(Clone, Debug, Default)]
+pub struct Overrides {
+    pub kafka: Option<String>,
+    pub worker: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug)]
+pub struct CheckpointSettings {
+    pub topic: String,
+    pub interval: Duration,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct RetrySettings {
+    /// `None` for no limit.
+    pub max_retries: Option<u32>,
+    pub max_wait: Duration,
+}
+
+impl Config {
+    /// `source` is a file's path or a `mysql://` URL.
+    pub fn load(source: &str, overrides: &Overrides) -> Result<Self, ConfigError> {
+        let environment = std::env::vars_os().filter_map(|(name, value)| {
+            Some((name.into_string().ok()?, value.into_string().ok()?))
+        });
+        let mut warnings = Vec::new();
+        let flat = layers::read(
+            source,
+            overrides.worker.as_deref(),
+            environment,
+            &mut warnings,
+        )?;
+        Self::new(flat, overrides.kafka.as_deref(), warnings)
+    }
+
+    /// From a flat config alone: no worker, and no overrides from the environment.
+    pub fn from_pairs<N: Into<String>, V: Into<String>>(
+        pairs: impl IntoIterator<Item = (N, V)>,
+    ) -> Result<Self, ConfigError> {
+        let mut warnings = Vec::new();
+        Self::new(layers::layer(owned(pairs), &mut warnings)?, None, warnings)
+    }
+
+    fn new(
+        flat: Flat,
+        kafka: Option<&str>,
+        mut warnings: Vec<String>,
+    ) -> Result<Self, ConfigError> {
+        let settings = Settings::new(flat, &mut warnings)?;
+        Self::from_settings(settings, kafka, &mut warnings).map_err(|mut error| {
+            // A required setting is most often missing because it is misspelt.
+            let points_here = format!("the nearest known setting is `{}`", error.setting);
+            if let Some(warning) = warnings
+                .iter()
+                .find(|warning| warning.ends_with(&points_here))
+            {
+                error.problem += &format!(" ({warning})");
+            }
+            error
+        })
+    }
+
+    fn from_settings(
+        settings: Settings,
+        kafka: Option<&str>,
+        warnings: &mut Vec<String>,
+    ) -> Result<Self, ConfigError> {
+        let topic_prefix = settings.required("topic.prefix")?.to_owned();
+        check_topic_name("topic.prefix", &topic_prefix)?;
+        let name = settings.get("name").unwrap_or(&topic_prefix).to_owned();
+        let checkpoint = CheckpointSettings {
+            topic: match settings.get("checkpoint.topic") {
+                Some(topic) => topic.to_owned(),
+                None => format!("__rowtide.{}", topic_safe(&name)),
+            },
+            interval: settings.duration("offset.flush.interval.ms"),
+        };
+        check_topic_name("checkpoint.topic", &checkpoint.topic)?;
+        Ok(Self {
+            mysql: MySqlSettings::new(&settings)?,
+            tables: Arc::new(TableFilter::new(&settings)?),
+            snapshot: SnapshotSettings::new(&settings)?,
+            kafka: KafkaSettings::new(&settings, kafka, warnings)?,
+            retry: RetrySettings {
+                max_retries: settings.unsigned("errors.max.retries"),
+                max_wait: settings.duration("retriable.restart.connector.wait.ms"),
+            },
+            warnings: std::mem::take(warnings),
+            name,
+            topic_prefix,
+            checkpoint,
+            settings,
+        })
+    }
+}
+
+fn owned<N: Into<String>, V: Into<String>>(
+    pairs: impl IntoIterator<Item = (N, V)>,
+) -> document::Pairs {
+    pairs
+        .into_iter()
+        .map(|(name, value)| (name.into(), value.into()))
+        .collect()
+}
+
+fn is_topic_char(c: char) -> bool {
+    c.is_ascii_alphanumeric() || "._-".contains(c)
+}
+
+/// Keeps different names apart, so that two connectors never share a checkpoint by accident.
+fn topic_safe(name: &str) -> String {
+    let spell = |c: char| match is_topic_char(c) {
+        true => c.to_string(),
+        false => format!("_u{:04x}", u32::from(c)),
+    };
+    name.chars().map(spell).collect()
+}
+
+fn check_topic_name(setting: &str, topic: &str) -> Result<(), ConfigError> {
+    if topic.len() > 249 || ["", ".", ".."].contains(&topic) || !topic.chars().all(is_topic_char) {
+        let problem = "use up to 249 ASCII letters, digits, `.`, `_` and `-`, as Kafka requires";
+        return Err(ConfigError::new(setting, problem));
+    }
+    Ok(())
+}

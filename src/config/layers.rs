@@ -1,0 +1,104 @@
+//! Stacks the sources of settings: the worker's file, the connector's, then the environment.
+
+use std::path::Path;
+
+use figment::Figment;
+use figment::providers::Serialized;
+
+use super::document::{self, Pairs};
+use super::reference::{self, Kind};
+use super::{ConfigError, Flat, check, mysql_url, renamed, shown_name};
+
+const ENV_PREFIX: &str = "ROWTIDE_";
+
+pub fn read(
+    source: &str,
+    worker: Option<&Path>,
+    environment: impl Iterator<Item = (String, String)>,
+    warnings: &mut Vec<String>,
+) -> Result<Flat, ConfigError> {
+    let connector = match mysql_url::is_url(source) {
+        true => mysql_url::parse(source)?,
+        false => document::read(Path::new(source))?,
+    };
+    let mut connector = layer(connector, warnings)?;
+    let worker = worker.map(document::read_properties).transpose()?;
+    let mut worker = layer(worker.unwrap_or_default(), warnings)?;
+    inherit_converters(&mut worker, &mut connector, warnings);
+    let written = || connector.keys().chain(worker.keys()).map(String::as_str);
+    let environment = environment
+        .filter_map(|(variable, value)| Some((setting_of(&variable, written())?, value)));
+    let environment = layer(environment.collect(), warnings)?;
+    Figment::from(Serialized::defaults(worker))
+        .merge(Serialized::defaults(connector))
+        .merge(Serialized::defaults(environment))
+        .extract()
+        .map_err(|_| ConfigError::new("config", "its sources could not be merged"))
+}
+
+/// One source under today's names. Of a repeated name the last counts, as in Connect.
+pub fn layer(pairs: Pairs, warnings: &mut Vec<String>) -> Result<Flat, ConfigError> {
+    let mut flat = Flat::new();
+    for (name, value) in pairs {
+        let name = match name.trim() {
+            table if table.starts_with("tables.") => table.replace('"', ""),
+            name => name.to_owned(),
+        };
+        if flat.get(&name).is_some_and(|earlier| *earlier != value) {
+            let today = renamed::new_name(&name).unwrap_or_else(|| name.clone());
+            if reference::find(&today).is_some_and(|setting| setting.kind == Kind::Patterns) {
+                let problem = "is set twice, and one would be lost; join the two with a comma";
+                return Err(ConfigError::new(name, problem));
+            }
+            warnings.push(format!(
+                "{}: is set twice; the last counts",
+                shown_name(&name)
+            ));
+        }
+        flat.insert(name, value);
+    }
+    renamed::modernize(&mut flat, warnings)?;
+    Ok(flat)
+}
+
+/// A converter comes whole from the connector if that names its class, and else from the worker.
+fn inherit_converters(worker: &mut Flat, connector: &mut Flat, warnings: &mut Vec<String>) {
+    let has_worker = !worker.is_empty();
+    for class in ["key.converter", "value.converter", "header.converter"] {
+        let prefix = format!("{class}.");
+        let is_option = |name: &String| name.starts_with(&prefix);
+        if connector.contains_key(class) {
+            worker.retain(|name, _| !is_option(name));
+            continue;
+        }
+        let Some(option) = connector.keys().find(|name| is_option(name)).cloned() else {
+            continue;
+        };
+        if has_worker {
+            connector.retain(|name, _| !is_option(name));
+            warnings.push(format!(
+                "{option}: ignored, as in Connect, since the connector does not set `{class}`"
+            ));
+        } else if connector.contains_key("connector.class") {
+            warnings.push(format!(
+                "{option}: honoured, though Connect ignores it unless `{class}` is set too; \
+                 pass --worker to get the records that Connect wrote"
+            ));
+        }
+    }
+}
+
+/// `ROWTIDE_DATABASE_PASSWORD` sets `database.password`. A name that is written in a file or
+/// listed in the table lends its capitals, hyphens and underscores.
+fn setting_of<'a>(variable: &str, written: impl Iterator<Item = &'a str>) -> Option<String> {
+    let rest = variable.strip_prefix(ENV_PREFIX)?;
+    let spelt = |name: &str| name.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+    let mut known = written.chain(reference::all().map(|setting| -> &'a str { setting.name }));
+    if let Some(name) = known.find(|name| spelt(name).eq_ignore_ascii_case(rest)) {
+        return Some(name.to_owned());
+    }
+    let name = rest.to_lowercase().replace('_', ".").replace("..", "_");
+    // Variables such as ROWTIDE_VERSION belong to the deployment, and are no slip of the pen.
+    let is_meant = reference::find(&name).is_some() || check::nearest(&name).1;
+    (is_meant || renamed::new_name(&name).is_some()).then_some(name)
+}

@@ -9,6 +9,8 @@ mod error;
 mod jks;
 mod kafka;
 mod layers;
+#[cfg(test)]
+mod manual;
 mod mysql;
 mod mysql_url;
 mod patterns;
@@ -19,6 +21,8 @@ mod settings;
 mod snapshot;
 mod stores;
 mod tables;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;

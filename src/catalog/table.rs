@@ -1,4 +1,6 @@
 //! A table's definition.
+//!
+//! Its serde form is stored in checkpoints: a new field needs a default, and no name may change.
 
 use std::fmt;
 
@@ -7,58 +9,103 @@ use serde::{Deserialize, Serialize};
 use crate::cell::OwnedCell;
 
 /// Prints as `database.table`.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct TableName {
     pub database: String,
     pub table: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Table {
     pub name: TableName,
     /// In the order of row events.
     pub columns: Vec<Column>,
     /// In the server's order, the primary key first.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub indexes: Vec<Index>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub foreign_keys: Vec<ForeignKey>,
     pub charset: String,
     /// In lower case; `None` where the server's default applied.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub engine: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub comment: Option<String>,
+    /// A MariaDB sequence, which logs its one row as a table does.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub sequence: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Column {
     pub name: String,
     pub kind: ColumnType,
     /// In lower case, with `utf8` spelt `utf8mb3`. Only text, ENUM and SET columns have one.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub charset: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub nullable: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub default: Option<ColumnDefault>,
+    /// ON UPDATE CURRENT_TIMESTAMP.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub on_update: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub auto_increment: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub generated: bool,
+    /// Left out by `SELECT *`, but published like any other.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub invisible: bool,
     /// Added by MariaDB for its own use: in row events, but never selected or published.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub internal: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub period: Option<Period>,
+    /// The labels may differ from the stored ones, so none may be published until the server has
+    /// confirmed them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub inexact_labels: bool,
+    /// The default may differ from the stored one.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub inexact_default: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub comment: Option<String>,
     pub declared: DeclaredType,
 }
 
+/// The two columns of MariaDB's system versioning.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Period {
+    Start,
+    End,
+}
+
 /// The type as the statement spelt it, which some of Debezium's schemas follow.
+///
+/// It also shows how a column was learned: SHOW CREATE TABLE never says `BOOL` or `REAL`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct DeclaredType {
     /// In upper case and without attributes: `INTEGER`, `BOOL`, `REAL`, `SERIAL`.
     pub name: String,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub length: Option<u32>,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub scale: Option<u32>,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub unsigned: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub zerofill: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ColumnType {
     /// TINYINT to BIGINT: 1, 2, 3, 4 or 8 bytes.
     Integer {
         bytes: u8,
+        #[serde(default, skip_serializing_if = "is_default")]
         unsigned: bool,
     },
     Decimal {
@@ -95,6 +142,7 @@ pub enum ColumnType {
     Set {
         labels: Vec<String>,
     },
+    #[default]
     Json,
     Year,
     Date,
@@ -127,20 +175,68 @@ pub enum ColumnDefault {
     Expression,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Index {
     /// `PRIMARY` for the primary key.
     pub name: String,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub unique: bool,
     pub parts: Vec<IndexPart>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub kind: IndexKind,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum IndexKind {
+    #[default]
+    Plain,
+    FullText,
+    Spatial,
+    /// A unique key that MariaDB enforces through an internal column.
+    Hash,
+    /// Made for a foreign key. It gives way to any index that covers it.
+    Implied,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct IndexPart {
     /// `None` for an expression.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub column: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub prefix: Option<u32>,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub descending: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ForeignKey {
+    pub name: String,
+    /// As named when the key was learned: renaming a table does not revisit its children.
+    pub parent: TableName,
+    /// Whether a change of the parent changes rows here, through CASCADE or SET NULL.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cascades: bool,
+}
+
+pub(super) const PRIMARY: &str = "PRIMARY";
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+/// One letter for one, as the server has it: no final sigma, and no dot from `İ`.
+pub(super) fn lower_case(letter: char) -> char {
+    letter.to_lowercase().next().unwrap_or(letter)
+}
+
+/// Names of columns, indexes and constraints match without case.
+pub(super) fn same_name(a: &str, b: &str) -> bool {
+    if a.is_ascii() && b.is_ascii() {
+        return a.eq_ignore_ascii_case(b);
+    }
+    a.chars().map(lower_case).eq(b.chars().map(lower_case))
 }
 
 impl TableName {
@@ -171,10 +267,17 @@ pub fn quoted(name: &str) -> String {
 impl Table {
     /// Column names match without case.
     pub fn column_index(&self, name: &str) -> Option<usize> {
-        let name = name.to_lowercase();
-        self.columns
-            .iter()
-            .position(|column| column.name.to_lowercase() == name)
+        (self.columns.iter()).position(|column| same_name(&column.name, name))
+    }
+
+    /// The column that tells a system-versioned table's current rows from its history.
+    pub fn row_end(&self) -> Option<usize> {
+        (self.columns.iter()).position(|column| column.period == Some(Period::End))
+    }
+
+    /// The foreign keys through which rows change without row events.
+    pub fn cascading_keys(&self) -> impl Iterator<Item = &ForeignKey> {
+        self.foreign_keys.iter().filter(|key| key.cascades)
     }
 
     /// The primary key, or else the first unique key of whole NOT NULL columns.
@@ -184,7 +287,7 @@ impl Table {
             part.prefix.is_none() && column.is_some_and(|at| !self.columns[at].nullable)
         };
         self.indexes.iter().find(|index| {
-            index.name == "PRIMARY" || index.unique && index.parts.iter().all(is_whole_and_required)
+            index.name == PRIMARY || index.unique && index.parts.iter().all(is_whole_and_required)
         })
     }
 

@@ -97,6 +97,10 @@ pub struct DeclaredType {
     pub unsigned: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub zerofill: bool,
+    /// Taken over from a Debezium that learned the column from the binlog, and so publishes
+    /// BOOLEAN as boolean and REAL as float.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub streamed: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -28,7 +28,7 @@ pub struct TableOptions {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mask {
-    /// `hash`: as `column.mask.hash.v2.SHA-256`, with `column.mask.salt`, which is then set.
+    /// `hash`: as `column.mask.hash.v2.SHA-256` but never cut, with `column.mask.salt`, which is then set.
     Hash,
     /// `stars` or `stars:N`: as `column.mask.with.N.chars`.
     Stars(u32),

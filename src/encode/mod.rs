@@ -1,1 +1,254 @@
-//! Turns changes into the bytes of records.
+//! Records as bytes.
+//!
+//! A shape is compiled once, on first use, to a flat list of write steps. Encoding a row runs
+//! those steps into buffers that are reused, so it allocates nothing.
+
+mod error;
+mod format;
+mod json;
+mod notation;
+mod plan;
+mod program;
+mod records;
+mod table;
+#[cfg(test)]
+pub(crate) mod tests;
+mod text;
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use bumpalo::Bump;
+
+pub use error::EncodeError;
+pub use format::Content;
+pub use records::{Headers, Partition, Record, Records};
+pub use table::TableEncoder;
+
+pub use crate::record::SchemaChange;
+
+use crate::catalog::{Table, TableName};
+use crate::cell::Cell;
+use crate::config::{Config, ConfigError, Settings, TableOptions};
+use crate::record::column::ColumnRules;
+use crate::record::transform::Chain;
+use crate::record::{Change, Connector, Op, Options, SchemaChanges, Scope, Shape, Source, notices};
+use format::Formats;
+use plan::{Compiler, Origin, Plan};
+
+const OPERATIONS: [(char, Op); 4] = [
+    ('c', Op::Create),
+    ('u', Op::Update),
+    ('d', Op::Delete),
+    ('t', Op::Truncate),
+];
+
+/// The record settings of one connector. Clones share everything.
+#[derive(Clone)]
+pub struct Encoder(Arc<Shared>);
+
+struct Shared {
+    settings: Settings,
+    connector: Arc<Connector>,
+    columns: ColumnRules,
+    compiler: Compiler,
+    operations: Vec<Op>,
+    sends_tombstones: bool,
+    skips_unchanged: bool,
+    schema_changes: Option<SchemaChanges>,
+    heartbeat: Option<Mutex<Notice>>,
+    begin: Option<Mutex<Notice>>,
+    end: Option<Mutex<Notice>>,
+    warnings: Vec<String>,
+}
+
+/// A record that belongs to no table.
+struct Notice {
+    shape: Shape,
+    origin: Origin,
+    plan: Option<Plan>,
+    arena: Bump,
+}
+
+impl Encoder {
+    pub fn new(config: &Config) -> Result<Self, ConfigError> {
+        let settings = &config.settings;
+        let options = Options::new(settings, "");
+        let mut warnings = Vec::new();
+        let columns = ColumnRules::new(settings, &mut warnings)?;
+        let connector = Connector::new(config, &options, columns.has_masks())?;
+        if columns.has_masks() && options.flag("include.query", false)? {
+            warnings.push("include.query is off, since a statement can show a masked value".into());
+        }
+        let skipped = options.list("skipped.operations");
+        let is_skipped = |code: &char| skipped.contains(&code.to_string().as_str());
+        let operations = OPERATIONS.into_iter().filter(|(code, _)| !is_skipped(code));
+        let transaction = notices::transaction(&connector, &options);
+        let [begin, end] = transaction.map_or([None, None], |ends| ends.map(Some));
+        let locked = |shape| Mutex::new(Notice::new(shape));
+        Ok(Self(Arc::new(Shared {
+            settings: settings.clone(),
+            compiler: Compiler {
+                transforms: Chain::new(settings, &mut warnings)?,
+                formats: Formats::new(settings)?,
+            },
+            operations: operations.map(|(_, op)| op).collect(),
+            sends_tombstones: options.flag("tombstones.on.delete", true)?,
+            skips_unchanged: options.flag("skip.messages.without.change", false)?,
+            schema_changes: SchemaChanges::new(config),
+            heartbeat: notices::heartbeat(&connector, &options)?.map(locked),
+            begin: begin.map(locked),
+            end: end.map(locked),
+            connector: connector.into(),
+            columns,
+            warnings,
+        })))
+    }
+
+    /// What the user should hear of once: settings that are unknown or have no effect.
+    pub fn warnings(&self) -> &[String] {
+        &self.0.warnings
+    }
+
+    pub fn table(&self, table: &Arc<Table>) -> Result<TableEncoder, EncodeError> {
+        TableEncoder::new(self.0.clone(), table)
+    }
+
+    /// Whether the schema-change topic has the statements about a database, and about a table.
+    pub fn describes_database(&self, database: &str) -> bool {
+        (self.0.schema_changes.iter()).any(|all| all.covers_database(database))
+    }
+
+    pub fn describes_table(&self, table: &TableName) -> bool {
+        (self.0.schema_changes.iter()).any(|all| all.covers_table(table))
+    }
+
+    /// Replaces `records` with those for a statement, which are none unless it is published.
+    pub fn schema_change(
+        &self,
+        change: &SchemaChange<'_>,
+        records: &mut Records,
+    ) -> Result<(), EncodeError> {
+        records.clear();
+        let published = self.0.schema_changes.iter();
+        for shape in published.flat_map(|all| all.shapes(&self.0.connector, change)) {
+            let written = Notice::new(shape).write(&self.0, change.source, |_| &[], records);
+            written.inspect_err(|_| records.clear())?;
+        }
+        Ok(())
+    }
+
+    /// `now` is in nanoseconds since the epoch.
+    pub fn heartbeat(&self, now: i64, records: &mut Records) -> Result<(), EncodeError> {
+        let source = Source {
+            processed_at: now,
+            ..Source::default()
+        };
+        self.notice(&self.0.heartbeat, &source, |_| &[], records)
+    }
+
+    /// `committed_at` is in microseconds since the epoch.
+    pub fn transaction_begin(
+        &self,
+        id: &str,
+        committed_at: i64,
+        records: &mut Records,
+    ) -> Result<(), EncodeError> {
+        self.transaction(&self.0.begin, id, committed_at, &[], records)
+    }
+
+    /// `counts` holds the sum of [`Records::counted_changes`] for each table that has any.
+    pub fn transaction_end(
+        &self,
+        id: &str,
+        committed_at: i64,
+        counts: &[(TableName, u64)],
+        records: &mut Records,
+    ) -> Result<(), EncodeError> {
+        self.transaction(&self.0.end, id, committed_at, counts, records)
+    }
+
+    fn transaction(
+        &self,
+        notice: &Option<Mutex<Notice>>,
+        id: &str,
+        committed_at: i64,
+        counts: &[(TableName, u64)],
+        records: &mut Records,
+    ) -> Result<(), EncodeError> {
+        let source = Source {
+            committed_at,
+            ..Source::default()
+        };
+        self.notice(
+            notice,
+            &source,
+            |arena| notices::transaction_row(id, counts, arena),
+            records,
+        )
+    }
+
+    fn notice(
+        &self,
+        notice: &Option<Mutex<Notice>>,
+        source: &Source<'_>,
+        row: impl FnOnce(&Bump) -> &[Cell<'_>],
+        records: &mut Records,
+    ) -> Result<(), EncodeError> {
+        records.clear();
+        let Some(notice) = notice else { return Ok(()) };
+        let mut notice = notice.lock().unwrap_or_else(PoisonError::into_inner);
+        notice.write(&self.0, source, row, records)
+    }
+}
+
+impl Shared {
+    /// A table's own list replaces `skipped.operations`. Reads follow the snapshot's settings.
+    fn operations_of(&self, options: Option<&TableOptions>) -> Vec<Op> {
+        let mut operations = match options.and_then(|options| options.operations.as_ref()) {
+            Some(codes) => (OPERATIONS.into_iter())
+                .filter_map(|(code, op)| codes.contains(&code).then_some(op))
+                .collect(),
+            None => self.operations.clone(),
+        };
+        operations.push(Op::Read);
+        operations
+    }
+}
+
+impl Notice {
+    fn new(shape: Shape) -> Self {
+        Self {
+            origin: Origin {
+                name: shape.topic.clone(),
+                ..Origin::default()
+            },
+            shape,
+            plan: None,
+            arena: Bump::new(),
+        }
+    }
+
+    fn write(
+        &mut self,
+        shared: &Shared,
+        source: &Source<'_>,
+        row: impl FnOnce(&Bump) -> &[Cell<'_>],
+        records: &mut Records,
+    ) -> Result<(), EncodeError> {
+        let plan = match &mut self.plan {
+            Some(plan) => plan,
+            slot => slot.insert(shared.compiler.plan(self.shape.clone(), &self.origin)?),
+        };
+        self.arena.reset();
+        let change = Change {
+            op: Op::Create,
+            before: &[],
+            after: row(&self.arena),
+            source,
+            row: 0,
+            transaction: None,
+        };
+        let scope = Scope::new(&change, &self.arena);
+        plan.write(&shared.compiler, &self.origin, &scope, records)
+    }
+}

@@ -24,7 +24,7 @@ pub struct Change<'a> {
 }
 
 /// Where and when a change was logged. All rows of one event share it.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Source<'a> {
     /// The commit's time, in microseconds since the epoch.
     pub committed_at: i64,

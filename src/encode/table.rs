@@ -1,0 +1,184 @@
+//! The records of one table version.
+
+use std::sync::Arc;
+
+use bumpalo::Bump;
+
+use super::plan::{Origin, Plan};
+use super::program::FieldError;
+use super::{EncodeError, Records, Shared};
+use crate::catalog::Table;
+use crate::record::{
+    Change, Expr, Image, Kind, Op, Outcome, Scope, Source, TableShapes, ValueError, same_cell,
+};
+
+pub struct TableEncoder {
+    shared: Arc<Shared>,
+    shapes: TableShapes,
+    origin: Origin,
+    operations: Vec<Op>,
+    /// Conditions on an update.
+    changes_key: Expr,
+    is_published: Expr,
+    plans: [Option<Plan>; Kind::COUNT],
+    last_source: LastSource,
+}
+
+/// Numbers the runs of changes that have the same source.
+#[derive(Default)]
+struct LastSource {
+    number: u64,
+    without_texts: Source<'static>,
+    gtid: Option<String>,
+    file: String,
+}
+
+impl LastSource {
+    #[inline]
+    fn number_of(&mut self, source: &Source<'_>) -> u64 {
+        let without_texts = Source {
+            gtid: None,
+            file: "",
+            query: None,
+            committed_at: source.committed_at,
+            processed_at: source.processed_at,
+            snapshot: source.snapshot,
+            server_id: source.server_id,
+            pos: source.pos,
+            thread: source.thread,
+        };
+        if without_texts != self.without_texts
+            || source.gtid != self.gtid.as_deref()
+            || source.file != self.file
+        {
+            self.number += 1;
+            self.without_texts = without_texts;
+            source.file.clone_into(&mut self.file);
+            match source.gtid {
+                Some(gtid) => gtid.clone_into(self.gtid.get_or_insert_default()),
+                None => self.gtid = None,
+            }
+        }
+        self.number
+    }
+}
+
+impl TableEncoder {
+    pub(super) fn new(shared: Arc<Shared>, table: &Arc<Table>) -> Result<Self, EncodeError> {
+        let name = table.name.to_string();
+        let options = shared.settings.table(&table.name);
+        let columns = shared.columns.publish(table, options);
+        let columns = columns.map_err(|error| EncodeError::shape(&name, error))?;
+        let operations = shared.operations_of(options);
+        let topic = options.and_then(|options| options.topic.clone());
+        let shapes = TableShapes {
+            connector: shared.connector.clone(),
+            table: table.clone(),
+            topic: topic.unwrap_or_else(|| shared.connector.topic_of(&table.name)),
+            publishes_deletes: operations.contains(&Op::Delete),
+            columns,
+        };
+        let changes_key = match (shapes.key(Image::Before), shapes.key(Image::After)) {
+            (Some(old), Some(new)) => old.differs_from(&new),
+            _ => Expr::FALSE,
+        };
+        let is_published = match shared.skips_unchanged {
+            true => (shapes.row(Image::Before)).differs_from(&shapes.row(Image::After)),
+            false => Expr::TRUE,
+        };
+        let dates = shapes.columns.replaced_dates();
+        Ok(Self {
+            origin: Origin { name, dates },
+            plans: Default::default(),
+            last_source: LastSource::default(),
+            shared,
+            shapes,
+            operations,
+            changes_key,
+            is_published,
+        })
+    }
+
+    /// Whether a column is masked or excluded, so that its values must show nowhere else either.
+    pub fn hides(&self, column: usize) -> bool {
+        self.shapes.columns.hides(column)
+    }
+
+    /// The topic of the table's rows after all transforms, unless it depends on the row or a
+    /// transform drops them all.
+    pub fn fixed_topic(&self) -> Option<String> {
+        match self
+            .shared
+            .compiler
+            .transforms
+            .apply(self.shapes.shape(Kind::Create))
+        {
+            Ok(Outcome::Keep(shape)) => Some(shape.topic),
+            _ => None,
+        }
+    }
+
+    /// Whether changes of this kind are published rather than skipped.
+    pub fn publishes(&self, op: Op) -> bool {
+        self.operations.contains(&op)
+    }
+
+    /// Replaces `records` with those of one change. After an error it holds none.
+    pub fn encode(
+        &mut self,
+        change: &Change<'_>,
+        arena: &Bump,
+        records: &mut Records,
+    ) -> Result<(), EncodeError> {
+        records.clear();
+        let scope = Scope {
+            source_number: Some(self.last_source.number_of(change.source)),
+            ..Scope::new(change, arena)
+        };
+        let written = self.write_all(&scope, records);
+        written.inspect_err(|_| records.clear())
+    }
+
+    fn write_all(&mut self, scope: &Scope<'_>, records: &mut Records) -> Result<(), EncodeError> {
+        let op = scope.change.op;
+        let failed = |e| EncodeError::value(&self.origin.name, FieldError::of("record")(e));
+        let kinds: &[(Op, Kind)] = match op {
+            Op::Read => &[(op, Kind::Read)],
+            Op::Create => &[(op, Kind::Create)],
+            Op::Truncate => &[(op, Kind::Truncate)],
+            Op::Delete => &[(op, Kind::Delete), (op, Kind::Tombstone)],
+            Op::Update if self.changes_key(scope).map_err(failed)? => &[
+                (Op::Delete, Kind::OldKeyDelete),
+                (Op::Delete, Kind::OldKeyTombstone),
+                (Op::Create, Kind::NewKeyCreate),
+            ],
+            Op::Update if self.is_published.holds(scope).map_err(failed)? => &[(op, Kind::Update)],
+            Op::Update => &[],
+        };
+        for &(op, kind) in kinds {
+            let is_tombstone = matches!(kind, Kind::Tombstone | Kind::OldKeyTombstone);
+            if !self.publishes(op) || is_tombstone && !self.shared.sends_tombstones {
+                continue;
+            }
+            records.counted_changes += u64::from(!is_tombstone);
+            let compiler = &self.shared.compiler;
+            let plan = match &mut self.plans[kind as usize] {
+                Some(plan) => plan,
+                slot => slot.insert(compiler.plan(self.shapes.shape(kind), &self.origin)?),
+            };
+            plan.write(compiler, &self.origin, scope, records)?;
+        }
+        Ok(())
+    }
+
+    /// Equal cells give equal keys, so most updates need no rendering to tell.
+    fn changes_key<'a>(&'a self, scope: &Scope<'a>) -> Result<bool, ValueError> {
+        for &column in self.shapes.columns.key_columns() {
+            let old = scope.column(Image::Before, column)?;
+            if !same_cell(old, scope.column(Image::After, column)?) {
+                return self.changes_key.holds(scope);
+            }
+        }
+        Ok(false)
+    }
+}

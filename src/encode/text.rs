@@ -1,0 +1,199 @@
+//! Connect's StringConverter, SimpleHeaderConverter and ByteArrayConverter.
+
+use std::fmt::Write;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+
+use super::EncodeError;
+use super::format::{Content, Format, Part, Target};
+use super::notation::{Notation, spell};
+use super::program::{Program, WriteCell};
+use crate::cell::Cell;
+use crate::record::calendar::{Fraction, IsoText, civil};
+use crate::record::java::{self, Appender};
+use crate::record::{Expr, Node, Type, ValueError, logical};
+
+const MILLIS_PER_DAY: i64 = 86_400_000;
+
+/// Java's `toString`: `Struct{id=1}`.
+pub struct Strings;
+
+/// Bare text for a leaf, and something close to JSON for all else.
+pub struct SimpleHeaders;
+
+pub struct ByteArrays;
+
+/// A cell with no quotes or escapes. Bytes are base64.
+pub fn write_plain(cell: Cell<'_>, out: &mut Vec<u8>) -> Result<(), ValueError> {
+    let mut text = Appender(out);
+    match cell {
+        Cell::Null => text.write_str("null"),
+        Cell::Bool(value) => text.write_str(if value { "true" } else { "false" }),
+        Cell::Int(number) => text.write_str(itoa::Buffer::new().format(number)),
+        Cell::UInt(number) => text.write_str(itoa::Buffer::new().format(number)),
+        Cell::Float(number) => java::write_float(&mut text, number),
+        Cell::Double(number) => java::write_float(&mut text, number),
+        Cell::Decimal(plain) => java::write_decimal(&mut text, plain),
+        Cell::Text(value) => text.write_str(value),
+        Cell::Bytes(bytes) => return write_base64(bytes, out),
+        Cell::DateTime(_) | Cell::Time(_) | Cell::Timestamp(_) => Err(std::fmt::Error),
+    }
+    .map_err(|_| ValueError::mismatch())
+}
+
+pub fn write_base64(bytes: &[u8], out: &mut Vec<u8>) -> Result<(), ValueError> {
+    let start = out.len();
+    out.resize(start + bytes.len().div_ceil(3) * 4, 0);
+    let written = STANDARD.encode_slice(bytes, &mut out[start..]);
+    written.map(drop).map_err(|_| ValueError::mismatch())
+}
+
+/// Connect holds its dates and times as `java.util.Date`. `UNIT` is the milliseconds in 1.
+fn as_millis<const UNIT: i64>(cell: Cell<'_>) -> Option<i64> {
+    match cell {
+        Cell::Int(count) => Some(count.saturating_mul(UNIT)),
+        _ => None,
+    }
+}
+
+/// `Date.toString` in UTC: `Thu Feb 29 12:34:56 UTC 2024`.
+fn write_java_date<const UNIT: i64>(cell: Cell<'_>, out: &mut Vec<u8>) -> Result<(), ValueError> {
+    let Some(millis) = as_millis::<UNIT>(cell) else {
+        return write_plain(cell, out);
+    };
+    let at = jiff::Timestamp::from_millisecond(millis).map_err(|_| ValueError::mismatch())?;
+    write!(Appender(out), "{}", at.strftime("%a %b %d %T UTC %-Y"))
+        .map_err(|_| ValueError::mismatch())
+}
+
+/// A time of day, a date or both, as the value suggests.
+fn write_iso_date<const UNIT: i64>(cell: Cell<'_>, out: &mut Vec<u8>) -> Result<(), ValueError> {
+    let Some(millis) = as_millis::<UNIT>(cell) else {
+        return write_plain(cell, out);
+    };
+    let at = civil(millis.saturating_mul(1000))?;
+    let mut text = IsoText::default();
+    if (0..MILLIS_PER_DAY).contains(&millis) {
+        text.time(at, Fraction::Digits(3)).mark(b'Z');
+    } else if millis % MILLIS_PER_DAY == 0 {
+        text.date(at);
+    } else {
+        text.timestamp(at, Fraction::Digits(3), 0);
+    }
+    out.extend_from_slice(text.as_bytes());
+    Ok(())
+}
+
+/// Inside a struct or array, a header's text is quoted, and only `"` and `\` are escaped.
+fn write_embedded(cell: Cell<'_>, out: &mut Vec<u8>) -> Result<(), ValueError> {
+    match cell {
+        Cell::Text(text) => {
+            out.push(b'"');
+            for byte in text.bytes() {
+                if matches!(byte, b'"' | b'\\') {
+                    out.push(b'\\');
+                }
+                out.push(byte);
+            }
+        }
+        Cell::Bytes(bytes) => {
+            out.push(b'"');
+            write_base64(bytes, out)?;
+        }
+        _ => return write_plain(cell, out),
+    }
+    out.push(b'"');
+    Ok(())
+}
+
+fn write_raw(cell: Cell<'_>, out: &mut Vec<u8>) -> Result<(), ValueError> {
+    let Cell::Bytes(bytes) = cell else {
+        return Err(ValueError::mismatch());
+    };
+    out.extend_from_slice(bytes);
+    Ok(())
+}
+
+impl Notation for Strings {
+    const STRUCT_START: &str = "Struct{";
+    const ELEMENT_SEPARATOR: &str = ", ";
+    const OMITS_NULL_FIELDS: bool = true;
+
+    fn label(&self, name: &str, program: &mut Program) {
+        program.literal(format!("{name}="));
+    }
+
+    fn leaf(&self, node: &Node) -> WriteCell {
+        match node.schema.name.as_deref() {
+            Some(logical::DATE) => write_java_date::<MILLIS_PER_DAY>,
+            Some(logical::TIME | logical::TIMESTAMP) => write_java_date::<1>,
+            _ => write_plain,
+        }
+    }
+}
+
+impl Format for Strings {
+    fn content(&self) -> Content {
+        Content::Text
+    }
+
+    fn compile(&self, node: Node, target: &Target) -> Result<Part, EncodeError> {
+        let mut part = Part::null_with(&node);
+        spell(self, target.path, &node, &mut part.program);
+        Ok(part)
+    }
+}
+
+impl Notation for SimpleHeaders {
+    fn label(&self, name: &str, program: &mut Program) {
+        program.cell(name, &Expr::text(name), write_embedded);
+        program.literal(":");
+    }
+
+    fn leaf(&self, node: &Node) -> WriteCell {
+        match node.schema.name.as_deref() {
+            Some(logical::DATE) => write_iso_date::<MILLIS_PER_DAY>,
+            Some(logical::TIME | logical::TIMESTAMP) => write_iso_date::<1>,
+            _ => write_embedded,
+        }
+    }
+}
+
+impl Format for SimpleHeaders {
+    fn content(&self) -> Content {
+        Content::Text
+    }
+
+    fn compile(&self, mut node: Node, target: &Target) -> Result<Part, EncodeError> {
+        let mut part = Part::null_with(&node);
+        node.replace_nulls(None);
+        match node.as_leaf() {
+            Some((Type::String | Type::Bytes, value)) => {
+                part.program.cell(target.path, value, write_plain);
+            }
+            _ => spell(self, target.path, &node, &mut part.program),
+        }
+        Ok(part)
+    }
+}
+
+impl Format for ByteArrays {
+    fn content(&self) -> Content {
+        Content::Binary
+    }
+
+    fn compile(&self, node: Node, target: &Target) -> Result<Part, EncodeError> {
+        let mut part = Part::null_with(&node);
+        match node.as_leaf() {
+            Some((Type::Bytes, value)) if !node.is_named(logical::DECIMAL) => {
+                part.program.cell(target.path, value, write_raw);
+                Ok(part)
+            }
+            _ => Err(target.refuse(
+                "ByteArrayConverter writes only bytes; extract a binary column with a transform, \
+                 or choose another converter",
+            )),
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! Heartbeats, and the records that mark the ends of a transaction.
+//!
+//! Their shapes read a row like any other, made up for the purpose.
+
+use bumpalo::Bump;
+
+use super::{Connector, Elements, Expr, Fact, Image, Node, Options, Shape, Type, ValueError};
+use crate::catalog::TableName;
+use crate::cell::Cell;
+use crate::config::ConfigError;
+
+/// `None` when heartbeats are off.
+pub fn heartbeat(connector: &Connector, options: &Options) -> Result<Option<Shape>, ConfigError> {
+    if options.number::<u64>("heartbeat.interval.ms")?.unwrap_or(0) == 0 {
+        return Ok(None);
+    }
+    let prefix = options
+        .get("topic.heartbeat.prefix")
+        .unwrap_or("__debezium-heartbeat");
+    let topic = match options.get("topic.heartbeat.name") {
+        Some(name) => name.to_owned(),
+        None => format!("{prefix}{}{}", connector.delimiter, connector.prefix),
+    };
+    let key = Node::structure([("serverName", Node::text(&connector.prefix))]);
+    let now = Node::leaf(Type::Int64, Expr::Fact(Fact::ProcessedMillis));
+    let value = Node::structure([("ts_ms", now)]);
+    Ok(Some(Shape::new(
+        topic,
+        Some(key.logical(common(connector, "ServerNameKey"))),
+        Some(value.logical(common(connector, "Heartbeat"))),
+    )))
+}
+
+fn common(connector: &Connector, name: &str) -> String {
+    let name = format!("io.debezium.connector.common.{name}");
+    connector.schema_names.schema(&name)
+}
+
+/// The id, the number of changes, the number of tables, and then each table's name and count.
+pub fn transaction_row<'a>(
+    id: &str,
+    counts: &[(TableName, u64)],
+    arena: &'a Bump,
+) -> &'a [Cell<'a>] {
+    let mut row = bumpalo::vec![in arena;
+        Cell::Text(&*arena.alloc_str(id)),
+        Cell::UInt(counts.iter().map(|(_, count)| count).sum()),
+        Cell::Int(counts.len() as i64),
+    ];
+    for (table, count) in counts {
+        let name = bumpalo::format!(in arena, "{}", table).into_bump_str();
+        row.extend([Cell::Text(name), Cell::UInt(*count)]);
+    }
+    row.into_bump_slice()
+}
+
+/// BEGIN and END, which read a [`transaction_row`], or `None` when they are off.
+pub fn transaction(connector: &Connector, options: &Options) -> Option<[Shape; 2]> {
+    let name = options.get("topic.transaction").unwrap_or("transaction");
+    let topic = format!("{}{}{name}", connector.prefix, connector.delimiter);
+    let cell = |at| Expr::Column(Image::After, at);
+    let of_table = |offset: i64| {
+        let at = Expr::Index.map(move |index, _| match index {
+            Cell::Int(index) => Ok(Cell::Int(3 + 2 * index + offset)),
+            _ => Err(ValueError::mismatch()),
+        });
+        Expr::ColumnAt(at.into())
+    };
+    let table = Node::structure([
+        ("data_collection", Node::leaf(Type::String, of_table(0))),
+        ("event_count", Node::leaf(Type::Int64, of_table(1))),
+    ]);
+    let table = table.logical("event.collection").optional();
+    let shape = |status| {
+        let at_end = |node: Node| node.optional().only_if(&Expr::bool(status == "END"));
+        let id = Node::leaf(Type::String, cell(0));
+        let tables = Node::array(table.clone(), Elements::Repeated(cell(2)));
+        let key = Node::structure([("id", id.clone())]);
+        let value = Node::structure([
+            ("status", Node::text(status)),
+            ("id", id),
+            ("event_count", at_end(Node::leaf(Type::Int64, cell(1)))),
+            ("data_collections", at_end(tables)),
+            (
+                "ts_ms",
+                Node::leaf(Type::Int64, Expr::Fact(Fact::CommittedMillis)),
+            ),
+        ]);
+        Shape::new(
+            &topic,
+            Some(key.logical(common(connector, "TransactionMetadataKey"))),
+            Some(value.logical(common(connector, "TransactionMetadataValue"))),
+        )
+    };
+    (connector.describes_transactions).then(|| ["BEGIN", "END"].map(shape))
+}

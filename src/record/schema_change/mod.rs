@@ -1,0 +1,175 @@
+//! The records of the schema-change topic: one for each table or database that a statement changes.
+
+mod statement;
+mod table;
+
+use std::sync::Arc;
+
+use super::{Connector, Expr, Fact, Node, Placement, Shape, Source, Type};
+use crate::catalog::{Effect, Table, TableName};
+use crate::config::{Config, TableFilter};
+use statement::Statement;
+
+/// A statement from the binlog, or one that a snapshot makes up to describe what it found.
+#[derive(Clone, Copy)]
+pub struct SchemaChange<'a> {
+    pub source: &'a Source<'a>,
+    /// The session's default database, or empty.
+    pub database: &'a str,
+    pub ddl: &'a str,
+    pub effects: &'a [Effect],
+}
+
+pub struct SchemaChanges {
+    captured: Arc<TableFilter>,
+    only_captured_tables: bool,
+    only_captured_databases: bool,
+    includes_comments: bool,
+}
+
+/// The content of one record.
+struct Event<'a> {
+    database: &'a str,
+    ddl: String,
+    /// `source.table`: every table of the statement.
+    tables: Option<String>,
+    change: Option<Node>,
+}
+
+impl SchemaChanges {
+    /// `None` when they are off.
+    pub fn new(config: &Config) -> Option<Self> {
+        let flag = |name: &str| config.settings.flag(name);
+        let only = |what| {
+            flag(&format!(
+                "schema.history.internal.store.only.captured.{what}.ddl"
+            ))
+        };
+        flag("include.schema.changes").then(|| Self {
+            captured: config.tables.clone(),
+            only_captured_tables: only("tables"),
+            only_captured_databases: only("tables") || only("databases"),
+            includes_comments: flag("include.schema.comments"),
+        })
+    }
+
+    pub fn covers_database(&self, database: &str) -> bool {
+        !self.only_captured_databases
+            || database.is_empty()
+            || self.captured.captures_database(database)
+    }
+
+    pub fn covers_table(&self, table: &TableName) -> bool {
+        self.covers_database(&table.database)
+            && (!self.only_captured_tables || self.captured.captures(table))
+    }
+
+    pub fn shapes(&self, connector: &Connector, change: &SchemaChange<'_>) -> Vec<Shape> {
+        let events = Statement::published(change.ddl).map(|s| self.events(&s, change));
+        let events = events.into_iter().flatten();
+        events.map(|event| shape(connector, event)).collect()
+    }
+
+    fn events<'a>(&self, statement: &Statement, change: &SchemaChange<'a>) -> Vec<Event<'a>> {
+        let tables: Vec<_> = change.effects.iter().filter_map(changed_table).collect();
+        let is_of_database = matches!(statement.object.as_str(), "DATABASE" | "");
+        if is_of_database || statement.object == "INDEX" || tables.is_empty() {
+            return Vec::from_iter(self.whole(statement, change, is_of_database));
+        }
+        let names: Vec<_> = tables.iter().map(|(_, name, _)| &*name.table).collect();
+        let names = names.join(",");
+        let renamings = (statement.verb == "RENAME").then(|| statement.renamings());
+        let renamings = renamings.filter(|renamings| renamings.len() == tables.len());
+        let if_exists = if statement.has_word("EXISTS") {
+            "IF EXISTS "
+        } else {
+            ""
+        };
+        let mut events = Vec::new();
+        for (at, (kind, name, table)) in tables.into_iter().enumerate() {
+            let ddl = match renamings.as_ref().and_then(|renamings| renamings.get(at)) {
+                Some(renaming) => format!("RENAME TABLE {renaming}"),
+                None if statement.verb == "DROP" => {
+                    format!("DROP TABLE {if_exists}{}", name.quoted())
+                }
+                None => change.ddl.to_owned(),
+            };
+            events.extend(self.covers_table(name).then(|| Event {
+                database: &name.database,
+                ddl,
+                tables: Some(names.clone()),
+                change: Some(table::change(kind, name, table, self.includes_comments)),
+            }));
+        }
+        events
+    }
+
+    /// The one record, without `tableChanges`, of a statement that describes no table.
+    fn whole<'a>(
+        &self,
+        statement: &Statement,
+        change: &SchemaChange<'a>,
+        is_of_database: bool,
+    ) -> Option<Event<'a>> {
+        let (mut database, mut is_covered) = (change.database, !self.only_captured_tables);
+        for effect in change.effects {
+            match (effect, changed_table(effect)) {
+                (Effect::Database(name), _) => database = name,
+                (Effect::Unknown { table, .. }, _) | (_, Some((_, table, _))) => {
+                    database = &table.database;
+                    is_covered |= self.covers_table(table);
+                }
+                _ => {}
+            }
+        }
+        let is_published = (is_covered || is_of_database) && self.covers_database(database);
+        is_published.then(|| Event {
+            database,
+            ddl: change.ddl.to_owned(),
+            tables: (!is_of_database || statement.verb == "ALTER").then(String::new),
+            change: None,
+        })
+    }
+}
+
+fn changed_table(effect: &Effect) -> Option<(&'static str, &TableName, Option<&Table>)> {
+    match effect {
+        Effect::Created(table) => Some(("CREATE", &table.name, Some(table))),
+        Effect::Altered { table, .. } => Some(("ALTER", &table.name, Some(table))),
+        Effect::Dropped(name) => Some(("DROP", name, None)),
+        _ => None,
+    }
+}
+
+fn shape(connector: &Connector, event: Event<'_>) -> Shape {
+    let name = |part| {
+        format!(
+            "io.debezium.connector.{}.SchemaChange{part}",
+            connector.kind
+        )
+    };
+    let item = table::change("", &TableName::new("", ""), None, false);
+    let key = Node::structure([("databaseName", Node::text(event.database))]);
+    let value = Node::structure([
+        (
+            "source",
+            connector.source(event.database, event.tables.as_deref(), false),
+        ),
+        (
+            "ts_ms",
+            Node::leaf(Type::Int64, Expr::Fact(Fact::ProcessedMillis)),
+        ),
+        ("databaseName", Node::text(event.database).optional()),
+        (
+            "schemaName",
+            Node::leaf(Type::String, Expr::NULL).optional(),
+        ),
+        ("ddl", Node::text(event.ddl).optional()),
+        ("tableChanges", Node::list(item, event.change)),
+    ]);
+    let (key, value) = (key.logical(name("Key")), value.logical(name("Value")));
+    let mut shape = Shape::new(&connector.prefix, Some(key), Some(value));
+    shape.partition = Placement::Fixed(Expr::int(0));
+    connector.add_context_headers(&mut shape);
+    shape
+}

@@ -92,12 +92,17 @@ impl Part {
 }
 
 impl Formats {
-    pub fn new(settings: &Settings) -> Result<Self, ConfigError> {
+    pub fn new(settings: &Settings, warnings: &mut Vec<String>) -> Result<Self, ConfigError> {
         const JSON: &str = "org.apache.kafka.connect.json.JsonConverter";
         Ok(Self {
-            key: format(settings, "key.converter", JSON)?,
-            value: format(settings, "value.converter", JSON)?,
-            header: format(settings, "header.converter", "SimpleHeaderConverter")?,
+            key: format(settings, "key.converter", JSON, warnings)?,
+            value: format(settings, "value.converter", JSON, warnings)?,
+            header: format(
+                settings,
+                "header.converter",
+                "SimpleHeaderConverter",
+                warnings,
+            )?,
         })
     }
 }
@@ -106,6 +111,7 @@ fn format(
     settings: &Settings,
     setting: &str,
     default: &str,
+    warnings: &mut Vec<String>,
 ) -> Result<Box<dyn Format>, ConfigError> {
     let class = settings.explicit(setting).unwrap_or(default).trim();
     let options = Options::new(settings, &format!("{setting}."));
@@ -114,7 +120,7 @@ fn format(
         Some(rest) => rest.split_once('.').map_or(rest, |(_, name)| name),
         None => class,
     };
-    Ok(match name {
+    let format: Box<dyn Format> = match name {
         "JsonConverter" | "Json" => Box::new(Json::new(&options)?),
         "StringConverter" | "String" => {
             options.choice("converter.encoding", &[("UTF-8", ()), ("UTF8", ())])?;
@@ -126,5 +132,9 @@ fn format(
             let problem = format!("{class} is not built in; docs/records.md lists those that are");
             return Err(ConfigError::new(setting, problem));
         }
-    })
+    };
+    // Configs often keep these from an earlier converter.
+    options.ignore(&["schemas.enable", "schemas.cache.size", "converter.type"]);
+    warnings.extend(options.unread());
+    Ok(format)
 }

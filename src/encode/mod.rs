@@ -89,7 +89,7 @@ impl Encoder {
             settings: settings.clone(),
             compiler: Compiler {
                 transforms: Chain::new(settings, &mut warnings)?,
-                formats: Formats::new(settings)?,
+                formats: Formats::new(settings, &mut warnings)?,
             },
             operations: operations.map(|(_, op)| op).collect(),
             sends_tombstones: options.flag("tombstones.on.delete", true)?,

@@ -17,6 +17,8 @@ use crate::record::{Expr, Image, Node, Outcome, Placement, Scope, Shape, Split, 
 
 /// A split forgets its cases when it has this many, so that rows cannot fill the memory.
 const MOST_CASES: usize = 1024;
+/// It also forgets them for a case with a longer text than this.
+const LONGEST_CASE: usize = 16 << 10;
 
 /// Turns shapes into plans.
 pub struct Compiler {
@@ -183,7 +185,7 @@ impl Plan {
         let outcome = (split.then)(case).map_err(|e| EncodeError::shape(&origin.name, e));
         let plan = outcome.and_then(|outcome| compiler.compile(outcome, origin));
         let plan = plan.map_err(EncodeError::of_this_row)?;
-        if cases.len() >= MOST_CASES {
+        if cases.len() >= MOST_CASES || case.is_some_and(|text| text.len() > LONGEST_CASE) {
             cases.clear();
         }
         let plan = match case {

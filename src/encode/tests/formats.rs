@@ -65,3 +65,10 @@ fn what_a_converter_cannot_write_is_refused() {
         .unwrap();
     assert_eq!(error.setting, "key.converter");
 }
+
+#[test]
+fn a_misspelt_option_gets_a_warning() {
+    assert_eq!(encoder("").unwrap().warnings(), [""; 0]);
+    let misspelt = encoder("value.converter.schema.enable=false").unwrap();
+    assert!(misspelt.warnings()[0].ends_with("value.converter.schemas.enable"));
+}

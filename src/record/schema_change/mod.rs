@@ -10,6 +10,10 @@ use crate::catalog::{Effect, Table, TableName};
 use crate::config::{Config, TableFilter};
 use statement::Statement;
 
+/// Each record of a statement lists all its tables. Past this many, each names only its own, or
+/// their size would grow with the square of the count.
+const MOST_LISTED: usize = 200;
+
 /// A statement from the binlog, or one that a snapshot makes up to describe what it found.
 #[derive(Clone, Copy)]
 pub struct SchemaChange<'a> {
@@ -77,7 +81,7 @@ impl SchemaChanges {
             return Vec::from_iter(self.whole(statement, change, is_of_database));
         }
         let names: Vec<_> = tables.iter().map(|(_, name, _)| &*name.table).collect();
-        let names = names.join(",");
+        let names = (names.len() <= MOST_LISTED).then(|| names.join(","));
         let renamings = (statement.verb == "RENAME").then(|| statement.renamings());
         let renamings = renamings.filter(|renamings| renamings.len() == tables.len());
         let if_exists = if statement.has_word("EXISTS") {
@@ -97,7 +101,7 @@ impl SchemaChanges {
             events.extend(self.covers_table(name).then(|| Event {
                 database: &name.database,
                 ddl,
-                tables: Some(names.clone()),
+                tables: Some(names.as_ref().unwrap_or(&name.table).clone()),
                 change: Some(table::change(kind, name, table, self.includes_comments)),
             }));
         }

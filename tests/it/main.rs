@@ -3,4 +3,13 @@
 //! These modules run against each kind of server. Tests that need none, or pick their own, go in a
 //! module called `once`, at any depth.
 
+mod bad_input;
+mod binlog;
+mod cases;
+mod command_line;
+mod connections;
+mod crash;
 mod servers;
+mod shop;
+mod snapshots;
+mod tls;

@@ -23,6 +23,7 @@ mod process;
 mod proxy;
 mod rowtide;
 mod topics;
+mod writers;
 
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
@@ -36,6 +37,7 @@ pub use process::{Process, Usage, free_port, scratch};
 pub use proxy::Proxy;
 pub use rowtide::{Outcome, Rowtide, Running};
 pub use topics::{Record, Tail};
+pub use writers::Writers;
 
 /// How long any one thing may take before it counts as hung. Generous, since tests share cores.
 pub const PATIENCE: Duration = Duration::from_secs(120);

@@ -217,7 +217,7 @@ impl Process {
     }
 
     #[track_caller]
-    pub(crate) fn assert_running(&mut self, awaited: &str) {
+    pub fn assert_running(&mut self, awaited: &str) {
         if let Some(status) = self.child.try_wait().unwrap() {
             panic!(
                 "a process ended with {status} before {awaited}:\n{}",
@@ -226,7 +226,7 @@ impl Process {
         }
     }
 
-    fn log_tail(&self) -> String {
+    pub fn log_tail(&self) -> String {
         let log = self.log();
         log[log.floor_char_boundary(log.len().saturating_sub(6000))..].to_owned()
     }

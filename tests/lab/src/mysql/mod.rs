@@ -211,15 +211,20 @@ impl MySql {
 
     /// Starts a new binlog file and removes all the others.
     pub fn purge_binlogs(&self) {
+        self.run("FLUSH BINARY LOGS");
+        self.purge_binlogs_before(&self.binlog_end().file);
+    }
+
+    pub fn purge_binlogs_before(&self, file: &str) {
         let mut session = self.session();
-        session.run("FLUSH BINARY LOGS");
         // A file stays while a departed reader's thread, or crash recovery, may still need it.
         wait_for("the purge", || {
-            session.run(&format!(
-                "PURGE BINARY LOGS TO '{}'",
-                self.binlog_end().file
-            ));
-            session.query::<Row>("SHOW BINARY LOGS").len() == 1
+            session.run(&format!("PURGE BINARY LOGS TO '{file}'"));
+            session
+                .value::<Row>("SHOW BINARY LOGS")
+                .get::<String, _>(0)
+                .unwrap()
+                == file
         });
     }
 
@@ -243,6 +248,14 @@ impl MySql {
             script = script.replace("SLAVE", "REPLICA");
         }
         self.run(&script);
+    }
+
+    pub fn stop_following(&self) {
+        self.run(if self.server().says_source() {
+            "STOP REPLICA"
+        } else {
+            "STOP SLAVE"
+        });
     }
 
     /// Waits until this replica has applied all that `source` has logged.

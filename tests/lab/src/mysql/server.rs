@@ -110,6 +110,11 @@ impl Server {
                 .map(|lib| home.join(format!("{lib}/{}-linux-gnu", std::env::consts::ARCH)));
             command.env("LD_LIBRARY_PATH", std::env::join_paths(libraries).unwrap());
             command.arg(format!("--basedir={}", home.join("usr").display()));
+        } else if self == Server::MySql57 {
+            command.arg(format!(
+                "--lc-messages-dir={}",
+                home.join("share/mysql").display()
+            ));
         }
         command
     }

@@ -1,0 +1,139 @@
+//! The two programs, driven alike.
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+use lab::{Connect, Connector, PATIENCE, wait_for};
+
+type Settings = &'static [(&'static str, &'static str)];
+
+const JSON: &str = "org.apache.kafka.connect.json.JsonConverter";
+const TUNED: Settings = &[
+    ("key.converter", JSON),
+    ("key.converter.schemas.enable", "false"),
+    ("value.converter", JSON),
+    ("value.converter.schemas.enable", "false"),
+    ("max.batch.size", "8192"),
+    ("max.queue.size", "32768"),
+    ("poll.interval.ms", "5"),
+    ("snapshot.max.threads", "2"),
+    ("producer.override.batch.size", "524288"),
+    ("producer.override.linger.ms", "5"),
+    ("producer.override.compression.type", "lz4"),
+];
+
+/// Each profile's layers of settings, which both programs get. A later layer overrides an earlier one.
+pub const PROFILES: &[(&str, &[Settings])] = &[
+    ("defaults", &[]),
+    ("tuned", &[TUNED]),
+    (
+        "eager",
+        &[
+            TUNED,
+            &[
+                ("poll.interval.ms", "1"),
+                ("producer.override.linger.ms", "0"),
+            ],
+        ],
+    ),
+];
+
+#[derive(Clone, Copy)]
+pub enum Program<'a> {
+    Debezium(&'a Connect),
+    Rowtide,
+}
+
+impl Program<'_> {
+    pub fn name(self) -> &'static str {
+        match self {
+            Program::Debezium(_) => "Debezium",
+            Program::Rowtide => "rowtide",
+        }
+    }
+
+    /// Runs the connector for as long as `work` takes, which is given the process id.
+    pub fn during<T>(self, connector: &Connector, work: impl FnOnce(u32) -> T) -> T {
+        match self {
+            Program::Rowtide => {
+                let running = connector.start();
+                let log_on_panic = LogOnPanic(&running.process);
+                let result = work(running.process.id());
+                drop(log_on_panic);
+                running.terminate().success();
+                result
+            }
+            Program::Debezium(connect) => {
+                let _log_on_panic = LogOnPanic(&connect.process);
+                let call = |method, path, body| {
+                    connect.call(
+                        method,
+                        &format!("/connectors/{}{path}", connector.name),
+                        body,
+                    )
+                };
+                match call("GET", "", None).status {
+                    404 => call("PUT", "/config", Some(&connector.config)).json(),
+                    _ => call("PUT", "/resume", None).json(),
+                };
+                let result = work(connect.process.id());
+                call("PUT", "/stop", None).json();
+                wait_for("Debezium to stop", || {
+                    let status = call("GET", "/status", None).json();
+                    status["connector"]["state"] == "STOPPED" && status["tasks"][0].is_null()
+                });
+                result
+            }
+        }
+    }
+
+    /// Has the connector save the binlog's present end as its position.
+    pub fn mark_position(self, connector: &Connector) {
+        let Program::Debezium(connect) = self else {
+            connector.catch_up();
+            return;
+        };
+        // Debezium saves an offset only with a record. Its schema snapshot gives some, and is over
+        // once it reads the binlog and the schema-change topic has stopped growing.
+        let newest_reader = || {
+            let sql = "SELECT COALESCE(MAX(id), 0) FROM information_schema.processlist WHERE command LIKE 'Binlog Dump%'";
+            connector.database.session().value::<u64>(sql)
+        };
+        let (earlier, mut schema_changes) = (newest_reader(), 0);
+        self.during(connector, |_| {
+            let began = Instant::now();
+            loop {
+                thread::sleep(Duration::from_secs(2));
+                let before =
+                    std::mem::replace(&mut schema_changes, connector.kafka.count(&connector.name));
+                if newest_reader() > earlier && before > 0 && before == schema_changes {
+                    break;
+                }
+                assert!(
+                    began.elapsed() < PATIENCE * 5,
+                    "Debezium's schema snapshot did not end"
+                );
+            }
+        });
+        wait_for("Debezium's offset", || {
+            let offsets = connect
+                .call(
+                    "GET",
+                    &format!("/connectors/{}/offsets", connector.name),
+                    None,
+                )
+                .json();
+            offsets["offsets"][0]["offset"]["pos"].is_number()
+        });
+    }
+}
+
+struct LogOnPanic<'a>(&'a lab::Process);
+
+impl Drop for LogOnPanic<'_> {
+    fn drop(&mut self) {
+        if thread::panicking() {
+            eprintln!("{}", self.0.log_tail());
+        }
+    }
+}

@@ -6,6 +6,7 @@
 mod check;
 mod document;
 mod error;
+mod http;
 mod jks;
 mod kafka;
 mod layers;
@@ -30,6 +31,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use error::{ConfigError, shown_name};
+pub use http::http_agent;
 pub use kafka::{Client, KafkaSettings, TopicSpec};
 pub use mysql::{MySqlSettings, SslMode};
 pub use mysql_url::is_url;

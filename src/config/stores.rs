@@ -151,3 +151,43 @@ fn from_pem(bytes: &[u8], password: &str) -> Content {
         .then(|| PKey::private_key_from_pem_passphrase(pem.as_bytes(), password.as_bytes()));
     Ok((key.transpose().map_err(|_| WRONG_PASSWORD)?, certificates))
 }
+
+#[cfg(test)]
+mod tests {
+    use lab::Certificates;
+    use openssl::nid::Nid;
+
+    use super::*;
+
+    const PASSWORD: Option<&str> = Some(Certificates::PASSWORD);
+
+    #[test]
+    fn every_format_yields_the_same_key_and_a_damaged_one_an_error() {
+        let files = Certificates::generate();
+        let [key, certificate] = ["client.key", "client.pem"]
+            .map(|name| std::fs::read_to_string(files.path(name)).unwrap());
+        let modern = Store::read("s", &files.path("client.p12"), PASSWORD, None).unwrap();
+        let of_java_8 = Pkcs12::builder()
+            .pkey(modern.key().unwrap())
+            .cert(&modern.certificates[0])
+            .cert_algorithm(Nid::PBE_WITHSHA1AND40BITRC2_CBC)
+            .build2(Certificates::PASSWORD);
+        let jks = std::fs::read(files.key_store("JKS")).unwrap();
+        let authority = std::fs::read_to_string(files.path("ca.pem")).unwrap();
+        let on_one_line = format!("{authority}{key}{certificate}").replace('\n', " ");
+        for bytes in [
+            of_java_8.unwrap().to_der().unwrap(),
+            jks.clone(),
+            on_one_line.into(),
+        ] {
+            let store = Store::parse("s", &bytes, PASSWORD, None).unwrap();
+            assert_eq!(store.key_pem().unwrap(), key);
+            assert!(store.certificates_pem().unwrap().starts_with(&certificate));
+        }
+        let wrong = Store::parse("s", &jks, Some("wrong"), None);
+        assert_eq!(wrong.err().unwrap().problem, WRONG_PASSWORD);
+        for length in 0..jks.len() {
+            assert!(Store::parse("s", &jks[..length], None, PASSWORD).is_err());
+        }
+    }
+}

@@ -17,6 +17,7 @@ use topics::TopicRules;
 pub use topics::TopicSpec;
 
 const HISTORY_BROKERS: &str = "schema.history.internal.kafka.bootstrap.servers";
+const HISTORY_CONSUMER: &str = "schema.history.internal.consumer.";
 const HISTORY_PRODUCER: &str = "schema.history.internal.producer.";
 
 /// The first that is set names the brokers. As in Connect, a producer's own setting wins.
@@ -32,9 +33,13 @@ pub enum Client {
     Producer,
     Consumer,
     Admin,
-    /// Reads a Connect worker's offset topic, as that worker.
-    WorkerOffsets,
-    /// Reads Debezium's history topic, as Debezium.
+}
+
+/// Whose credentials the clients use.
+#[derive(Clone, Copy, Debug)]
+enum Identity {
+    Connector,
+    Worker,
     History,
 }
 
@@ -42,6 +47,7 @@ pub enum Client {
 pub struct KafkaSettings {
     /// `host:port,...`
     pub brokers: String,
+    identity: Identity,
     topics: TopicRules,
     settings: Settings,
 }
@@ -67,6 +73,7 @@ impl KafkaSettings {
             .transpose()?;
         let kafka = Self {
             brokers: brokers.clone().unwrap_or_default(),
+            identity: Identity::Connector,
             topics,
             settings: settings.clone(),
         };
@@ -77,6 +84,33 @@ impl KafkaSettings {
             warnings.extend(found);
         }
         Ok(brokers.map(|_| kafka))
+    }
+
+    /// As a Connect worker reaches its offset topic.
+    pub fn of_worker(&self) -> Result<Self, ConfigError> {
+        let producers = BROKERS.iter().take(2);
+        let sends_elsewhere = producers.filter_map(|name| self.settings.get(name)).count() > 0;
+        self.seen_as(
+            Identity::Worker,
+            sends_elsewhere.then_some("bootstrap.servers"),
+        )
+    }
+
+    /// As Debezium reaches its history topic.
+    pub fn of_history(&self) -> Result<Self, ConfigError> {
+        self.seen_as(Identity::History, Some(HISTORY_BROKERS))
+    }
+
+    fn seen_as(&self, identity: Identity, brokers: Option<&str>) -> Result<Self, ConfigError> {
+        let brokers = match brokers.and_then(|name| Some((name, self.settings.get(name)?))) {
+            Some((name, text)) => broker_list(name, text)?,
+            None => self.brokers.clone(),
+        };
+        Ok(Self {
+            brokers,
+            identity,
+            ..self.clone()
+        })
     }
 
     pub fn producer(&self) -> Result<ClientConfig, ConfigError> {
@@ -116,17 +150,8 @@ impl KafkaSettings {
     ) -> Result<(ClientConfig, Option<TokenSource>), ConfigError> {
         let mut options = self.options(client)?;
         options.take("bootstrap.servers");
-        let elsewhere = match client {
-            Client::History => Some(HISTORY_BROKERS),
-            Client::WorkerOffsets => Some("bootstrap.servers"),
-            _ => None,
-        };
-        let brokers = match elsewhere.and_then(|name| Some((name, self.settings.get(name)?))) {
-            Some((name, text)) => broker_list(name, text)?,
-            None => self.brokers.clone(),
-        };
         let mut config = ClientConfig::new();
-        config.set("bootstrap.servers", brokers);
+        config.set("bootstrap.servers", &self.brokers);
         let tokens = security::translate(&mut options, &mut config)?;
         options.translate(&mut config, warnings)?;
         Ok((config, tokens))
@@ -135,15 +160,13 @@ impl KafkaSettings {
     /// Later layers win. Every client takes the producer's security, so that one login is enough.
     fn options(&self, client: Client) -> Result<Options, ConfigError> {
         let producer = ["producer.", "producer.override."];
-        let (security, own): (&[&str], &[&str]) = match client {
-            Client::Producer => (&[], &producer),
-            Client::Consumer => (&producer, &["consumer.override."]),
-            Client::Admin => (&producer, &["admin.", "admin.override."]),
-            Client::WorkerOffsets => (&[], &[]),
-            Client::History => (
-                &[HISTORY_PRODUCER, "schema.history.internal.consumer."],
-                &[],
-            ),
+        let (security, own): (&[&str], &[&str]) = match (self.identity, client) {
+            (Identity::Connector, Client::Producer) => (&[], &producer),
+            (Identity::Connector, Client::Consumer) => (&producer, &["consumer.override."]),
+            (Identity::Connector, Client::Admin) => (&producer, &["admin.", "admin.override."]),
+            (Identity::Worker, _) => (&[], &[]),
+            (Identity::History, Client::Consumer) => (&[HISTORY_PRODUCER, HISTORY_CONSUMER], &[]),
+            (Identity::History, _) => (&[HISTORY_PRODUCER], &[]),
         };
         let history = self.settings.get(HISTORY_BROKERS);
         let is_history_cluster = history

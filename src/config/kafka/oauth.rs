@@ -1,20 +1,17 @@
 //! Tokens for SASL OAUTHBEARER: from an endpoint by the client credentials grant, or from a file.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD};
 use rdkafka::client::OAuthToken;
 use serde_json::Value;
-use ureq::tls::{Certificate, RootCerts, TlsConfig, TlsProvider};
 use url::Url;
 
 use super::options::Options;
 use crate::config::stores::Store;
-use crate::config::{ConfigError, document};
+use crate::config::{ConfigError, document, http_agent};
 
-const TIMEOUT: Duration = Duration::from_secs(10);
 /// For a token that does not say when it ends.
 const ASSUMED_LIFE_SECONDS: i64 = 300;
 
@@ -86,7 +83,7 @@ impl TokenSource {
         })
     }
 
-    /// Blocks for up to ten seconds.
+    /// Blocks.
     pub fn fetch(&self) -> Result<OAuthToken, ConfigError> {
         let (token, life) = match self.endpoint.scheme() {
             "file" => {
@@ -114,25 +111,10 @@ impl TokenSource {
 
     /// The token and its life in seconds.
     fn request(&self) -> Result<(String, Option<i64>), String> {
-        let roots = match &self.authorities {
-            Some(pem) => {
-                let each = pem.split_inclusive("-----END CERTIFICATE-----\n");
-                RootCerts::from(each.flat_map(|one| Certificate::from_pem(one.as_bytes())))
-            }
-            None => RootCerts::PlatformVerifier,
-        };
-        let tls = TlsConfig::builder()
-            .provider(TlsProvider::NativeTls)
-            .root_certs(roots);
-        let agent = ureq::Agent::config_builder()
-            .tls_config(tls.build())
-            .timeout_global(Some(TIMEOUT))
-            .max_redirects(0)
-            .build()
-            .new_agent();
         let login = STANDARD.encode(format!("{}:{}", self.client_id, self.client_secret));
         let scope = self.scope.as_deref().map(|scope| ("scope", scope));
-        let answer = agent
+        let failed = |why| format!("gave no token ({why}); check the URL, client id and secret");
+        let mut response = http_agent(self.authorities.as_deref())
             .post(self.endpoint.as_str())
             .header("Authorization", format!("Basic {login}"))
             .send_form(
@@ -140,8 +122,14 @@ impl TokenSource {
                     .into_iter()
                     .chain(scope),
             )
-            .and_then(|mut response| response.body_mut().read_to_vec())
-            .map_err(|why| format!("gave no token ({why}); check the URL, client id and secret"))?;
+            .map_err(|why| failed(why.to_string()))?;
+        if !response.status().is_success() {
+            return Err(failed(format!("HTTP {}", response.status())));
+        }
+        let answer = response
+            .body_mut()
+            .read_to_vec()
+            .map_err(|why| failed(why.to_string()))?;
         let answer: Value = serde_json::from_slice(&answer).unwrap_or_default();
         let token = answer["access_token"].as_str();
         let token = token.ok_or("answered without an `access_token`; check the URL")?;

@@ -76,7 +76,7 @@ fn one_login_serves_every_client() {
         assert_eq!(get("sasl.password"), "hunter2 \"x=y\";");
         assert_eq!(get("ssl.endpoint.identification.algorithm"), "none");
     }
-    let worker = kafka.client(Client::WorkerOffsets).unwrap();
+    let worker = kafka.of_worker().unwrap().consumer().unwrap();
     assert_eq!(worker.get("sasl.username"), Some("worker"));
 }
 

@@ -13,3 +13,4 @@ mod servers;
 mod shop;
 mod snapshots;
 mod tls;
+mod values;

@@ -21,7 +21,7 @@ pub fn reader(
     }
     let charset = charset_of(column, charsets)?;
     let labels = labels(column, logged, &charset).map_err(mismatch)?;
-    by_type(column, logged, charset, labels).ok_or_else(|| {
+    by_type(column, logged, charset, labels, mariadb).ok_or_else(|| {
         mismatch(format!(
             "is known as {:?}{}, but logged as {:?}",
             column.kind,
@@ -91,8 +91,7 @@ fn labels(
     let arena = bumpalo::Bump::new();
     let decode = |label: &&[u8]| charset.decode(label, &arena).to_owned();
     let stored: Vec<_> = stored.iter().map(decode).collect();
-    // A statement may also spell a label with characters that the column's set lacks, or with
-    // bytes that it reads differently. Only ASCII is sure to be the same.
+    // Only ASCII is sure to be the same in a statement and in the server.
     let outline = |label: &String| label.replace(|c: char| c == '?' || !c.is_ascii(), "");
     if !stored.iter().map(outline).eq(known.iter().map(outline)) {
         return Err("is logged with other labels".to_owned());
@@ -105,6 +104,7 @@ fn by_type(
     logged: &LoggedColumn<'_>,
     charset: Charset,
     labels: Vec<String>,
+    mariadb: bool,
 ) -> Option<Reader> {
     use ColumnType as Known;
     let string = |storage, content| string(logged, storage, content);
@@ -127,7 +127,8 @@ fn by_type(
             Storage::Decimal { precision, scale },
             Reader::Decimal { precision, scale },
         ),
-        (Known::Float, Storage::Float) => Some(Reader::Float),
+        // MariaDB stores a negative zero when a FLOAT underflows, but selects it as zero.
+        (Known::Float, Storage::Float) => Some(Reader::Float(if mariadb { 0.0 } else { -0.0 })),
         (Known::Double, Storage::Double) => Some(Reader::Double),
         (&Known::Bit { bits: bits @ ..=64 }, _) => exactly(
             Storage::Bit { bits: bits.into() },

@@ -18,7 +18,8 @@ pub enum Reader {
         precision: u8,
         scale: u8,
     },
-    Float,
+    /// Adds this zero: -0 changes nothing, and +0 drops the sign of a zero.
+    Float(f32),
     Double,
     Bit(u8),
     String {
@@ -62,7 +63,7 @@ impl Reader {
             Self::Decimal { precision, scale } => {
                 Cell::Decimal(decimal::read(input, precision, scale, arena)?)
             }
-            Self::Float => Cell::Float(f32::from_le_bytes(input.array()?)),
+            Self::Float(zero) => Cell::Float(f32::from_le_bytes(input.array()?) + zero),
             Self::Double => Cell::Double(f64::from_le_bytes(input.array()?)),
             Self::Bit(width) => Cell::UInt(input.big(width)?),
             Self::String {

@@ -12,7 +12,11 @@ use crate::mysql::charset::Charsets;
 /// The option that says an after image has a bitmap of partly logged JSON columns.
 const PARTIAL_JSON: u64 = 1;
 
-/// A row before and after its change. An image that the change does not have is empty.
+/// The last microsecond of a TIMESTAMP, before and since MariaDB 11.5.
+const FOR_EVER: [i64; 2] = [2_147_483_647_999_999, 4_294_967_295_999_999];
+
+/// A row before and after its change. An image that the change does not have is empty. So is a
+/// past version of a row, which MariaDB's system versioning logs like any other.
 pub type Images<'a> = (&'a [Cell<'a>], &'a [Cell<'a>]);
 
 /// Decodes the events of one table map.
@@ -22,6 +26,8 @@ pub struct RowDecoder {
     names: Vec<String>,
     internal_columns: Vec<usize>,
     json_columns: Vec<usize>,
+    json_style: json::Style,
+    row_end: Option<usize>,
 }
 
 #[derive(Debug)]
@@ -38,7 +44,9 @@ impl RowDecoder {
         let logged = map.columns()?;
         check_count(table.columns.len(), logged.len())?;
         let readers: Vec<_> = (table.columns.iter().zip(&logged))
-            .map(|(column, logged)| agreement::reader(column, logged, charsets, map.mariadb))
+            .map(|(column, logged)| {
+                agreement::reader(column, logged, charsets, map.dialect.mariadb)
+            })
             .collect::<Result<_, _>>()?;
         let places = || 0..readers.len();
         Ok(Self {
@@ -51,6 +59,8 @@ impl RowDecoder {
             json_columns: places()
                 .filter(|at| matches!(readers[*at], Reader::Json))
                 .collect(),
+            json_style: json::Style::of_version(map.dialect.version),
+            row_end: table.row_end(),
             readers,
         })
     }
@@ -84,6 +94,11 @@ impl RowDecoder {
                     .map_err(|problem| problem.in_column(&self.names[at]))?;
             }
         }
+        if let Some(at) = self.row_end
+            && matches!(cells[at], Cell::Timestamp(end) if !FOR_EVER.contains(&end))
+        {
+            return Ok(&[]);
+        }
         for at in &self.internal_columns {
             cells[*at] = Cell::Null;
         }
@@ -98,7 +113,7 @@ impl RowDecoder {
         let documents = arena.alloc_slice_fill_copy(self.readers.len(), None);
         let before = self.image(input, arena, |at, document| {
             documents[at] = Some(document);
-            json::print(document, arena)
+            json::print(document, self.json_style, arena)
         })?;
         let partial = match input.packed()? {
             0 => Bitmap::default(),
@@ -107,9 +122,14 @@ impl RowDecoder {
         };
         let after = self.image(input, arena, |at, bytes| {
             if partial.get(self.json_columns.partition_point(|other| *other < at)) {
-                json::print_updated(documents[at].ok_or(Malformed::JsonUpdate)?, bytes, arena)
+                json::print_updated(
+                    documents[at].ok_or(Malformed::JsonUpdate)?,
+                    bytes,
+                    self.json_style,
+                    arena,
+                )
             } else {
-                json::print(bytes, arena)
+                json::print(bytes, self.json_style, arena)
             }
         })?;
         Ok((before, after))
@@ -136,7 +156,7 @@ impl<'a> Rows<'a> {
             return Ok(None);
         }
         let mut input = Input(rest);
-        let whole = |_, document| json::print(document, arena);
+        let whole = |_, document| json::print(document, self.decoder.json_style, arena);
         let mut image = || self.decoder.image(&mut input, arena, whole);
         let images: Images<'b> = match self.kind {
             _ if self.has_json_updates => self.decoder.partial_update(&mut input, arena)?,

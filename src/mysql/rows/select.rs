@@ -9,10 +9,10 @@ use mysql_async::{Row, Value};
 
 use super::column::Content;
 use super::input::big_endian;
-use super::{RowError, charset_of, decimal, temporal};
+use super::{RowError, charset_of, decimal, json, temporal};
 use crate::catalog::{Column, ColumnType, Table, quoted};
 use crate::cell::{Cell, DateTime};
-use crate::mysql::charset::Charsets;
+use crate::mysql::charset::{Charset, Charsets};
 
 #[derive(Debug)]
 pub struct SelectDecoder {
@@ -31,6 +31,7 @@ enum Expected {
     Double,
     Bit,
     String(Content),
+    Json,
     DateTime,
     Time,
     Timestamp,
@@ -89,17 +90,13 @@ impl Expected {
             Double => Self::Double,
             Bit { .. } => Self::Bit,
             Char { .. } => Self::String(Content::Char(charset_of(column, charsets)?)),
-            VarChar { .. }
-            | Text { .. }
-            | Enum { .. }
-            | Set { .. }
-            | Json
-            | Uuid
-            | Inet4
-            | Inet6 => Self::String(Content::Text(charset_of(column, charsets)?)),
+            VarChar { .. } | Text { .. } | Enum { .. } | Set { .. } | Uuid | Inet4 | Inet6 => {
+                Self::String(Content::Text(charset_of(column, charsets)?))
+            }
             Binary { .. } | VarBinary { .. } | Blob { .. } | Point | Geometry | Vector { .. } => {
                 Self::String(Content::Bytes)
             }
+            Json => Self::Json,
             Date | DateTime { .. } => Self::DateTime,
             Time { .. } => Self::Time,
             Timestamp { .. } => Self::Timestamp,
@@ -118,6 +115,10 @@ impl Expected {
             (Self::Double, Value::Double(number)) => Cell::Double(*number),
             (Self::Bit, Value::Bytes(bytes)) if bytes.len() <= 8 => Cell::UInt(big_endian(bytes)),
             (Self::String(content), Value::Bytes(bytes)) => content.cell(bytes, arena).ok()?,
+            (Self::Json, Value::Bytes(text)) => Cell::Text(json::escape_controls(
+                Charset::UTF8.decode(text, arena),
+                arena,
+            )),
             (Self::DateTime, _) => Cell::DateTime(wall_clock(value)?),
             (Self::Timestamp, _) => Cell::Timestamp(wall_clock(value)?.epoch_micros().unwrap_or(0)),
             (Self::Time, &Value::Time(negative, days @ ..=34, hours, minutes, seconds, micros)) => {

@@ -3,12 +3,12 @@
 use super::input::Input;
 use super::metadata::{self, Details};
 use super::{Malformed, RowError};
-use crate::catalog::TableName;
+use crate::catalog::{Dialect, TableName};
 
 #[derive(Clone, Debug)]
 pub struct TableMap {
     name: TableName,
-    pub(super) mariadb: bool,
+    pub(super) dialect: Dialect,
     /// Left unread until a decoder needs it, so that an uncaptured table may have any type.
     columns: Vec<u8>,
 }
@@ -56,7 +56,7 @@ const VARCHAR_COMPRESSED: u8 = 141;
 
 impl TableMap {
     /// `body` is the event without its header and checksum.
-    pub fn parse(body: &[u8], mariadb: bool) -> Result<Self, RowError> {
+    pub fn parse(body: &[u8], dialect: Dialect) -> Result<Self, RowError> {
         let mut input = Input(body);
         let _table_id_and_flags = input.take(8)?;
         let mut name = || {
@@ -66,7 +66,7 @@ impl TableMap {
         };
         Ok(Self {
             name: TableName::new(name()?, name()?),
-            mariadb,
+            dialect,
             columns: input.0.to_vec(),
         })
     }
@@ -90,7 +90,7 @@ impl TableMap {
                 details: Details::default(),
             });
         }
-        metadata::read(input, &mut columns, self.mariadb)?;
+        metadata::read(input, &mut columns, self.dialect.mariadb)?;
         Ok(columns)
     }
 }

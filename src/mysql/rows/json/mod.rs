@@ -20,8 +20,39 @@ use update::Node;
 /// The server's own limit is 100.
 pub const MAX_DEPTH: usize = 128;
 
-pub fn print<'a>(document: &[u8], arena: &'a Bump) -> Result<&'a str, Malformed> {
-    let mut printer = Printer::new(document.len(), arena);
+/// What differs between versions of the server.
+#[derive(Clone, Copy, Debug)]
+pub struct Style {
+    /// Whether a whole double ends in `.0`.
+    marks_doubles: bool,
+}
+
+impl Style {
+    pub fn of_version(version: u32) -> Self {
+        Self {
+            marks_doubles: version >= 80004,
+        }
+    }
+}
+
+/// MySQL 5.7 leaves a few control characters bare, which is not JSON. Later servers escape them.
+pub(super) fn escape_controls<'a>(printed: &'a str, arena: &'a Bump) -> &'a str {
+    // With no early exit, the scan is vectorised.
+    if printed.bytes().fold(u8::MAX, u8::min) >= b' ' {
+        return printed;
+    }
+    let mut printer = Printer::new(printed.len(), Style::of_version(0), arena);
+    for byte in printed.bytes() {
+        match byte {
+            ..b' ' => printer.escape(byte),
+            _ => printer.put([byte]),
+        }
+    }
+    printer.finish()
+}
+
+pub fn print<'a>(document: &[u8], style: Style, arena: &'a Bump) -> Result<&'a str, Malformed> {
+    let mut printer = Printer::new(document.len(), style, arena);
     printer.stored(Stored::document(document), 0)?;
     Ok(printer.finish())
 }
@@ -30,12 +61,13 @@ pub fn print<'a>(document: &[u8], arena: &'a Bump) -> Result<&'a str, Malformed>
 pub fn print_updated<'a>(
     document: &'a [u8],
     changes: &'a [u8],
+    style: Style,
     arena: &'a Bump,
 ) -> Result<&'a str, Malformed> {
     let size = document.len() + changes.len();
     let mut root = Node::Stored(Stored::document(document));
     update::apply(&mut root, changes, size, arena)?;
-    let mut printer = Printer::new(size, arena);
+    let mut printer = Printer::new(size, style, arena);
     printer.node(&root, 0)?;
     Ok(printer.finish())
 }
@@ -43,6 +75,10 @@ pub fn print_updated<'a>(
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    const STYLE: Style = Style {
+        marks_doubles: true,
+    };
 
     /// Small arrays nested `depth` deep, in which all `width` members are the same bytes.
     fn nested(depth: usize, width: u16) -> Vec<u8> {
@@ -65,23 +101,29 @@ mod tests {
     fn depth_is_limited() {
         let arena = Bump::new();
         let deepest = "[".repeat(MAX_DEPTH) + &"]".repeat(MAX_DEPTH);
-        assert_eq!(print(&nested(MAX_DEPTH, 1), &arena), Ok(&*deepest));
+        assert_eq!(print(&nested(MAX_DEPTH, 1), STYLE, &arena), Ok(&*deepest));
         assert_eq!(
-            print(&nested(MAX_DEPTH + 1, 1), &arena),
+            print(&nested(MAX_DEPTH + 1, 1), STYLE, &arena),
             Err(Malformed::JsonDepth)
         );
     }
 
     #[test]
     fn shared_members_cannot_multiply_the_output() {
-        assert_eq!(print(&nested(64, 4), &Bump::new()), Err(Malformed::Json));
+        assert_eq!(
+            print(&nested(64, 4), STYLE, &Bump::new()),
+            Err(Malformed::Json)
+        );
     }
 
     #[test]
     fn an_update_of_a_missing_member_is_refused() {
         let (arena, array) = (Bump::new(), nested(2, 1));
-        assert_eq!(print_updated(&array, b"\x02\x04$[0]", &arena), Ok("[]"));
-        let missing = print_updated(&array, b"\x02\x04$[1]", &arena);
+        assert_eq!(
+            print_updated(&array, b"\x02\x04$[0]", STYLE, &arena),
+            Ok("[]")
+        );
+        let missing = print_updated(&array, b"\x02\x04$[1]", STYLE, &arena);
         assert_eq!(missing, Err(Malformed::JsonUpdate));
     }
 }

@@ -3,9 +3,9 @@
 use bumpalo::Bump;
 use bumpalo::collections::Vec;
 
-use super::MAX_DEPTH;
 use super::binary::Stored;
 use super::update::Node;
+use super::{MAX_DEPTH, Style};
 use crate::mysql::charset::Charset;
 use crate::mysql::rows::Malformed;
 
@@ -14,14 +14,16 @@ const MAX_GROWTH: usize = 8;
 
 pub struct Printer<'a> {
     pub arena: &'a Bump,
+    pub style: Style,
     text: Vec<'a, u8>,
     limit: usize,
 }
 
 impl<'a> Printer<'a> {
-    pub fn new(input_size: usize, arena: &'a Bump) -> Self {
+    pub fn new(input_size: usize, style: Style, arena: &'a Bump) -> Self {
         Self {
             arena,
+            style,
             text: Vec::with_capacity_in(input_size + input_size / 4 + 16, arena),
             limit: input_size.saturating_mul(MAX_GROWTH),
         }
@@ -103,7 +105,7 @@ impl<'a> Printer<'a> {
         self.text.push(b'"');
     }
 
-    fn escape(&mut self, byte: u8) {
+    pub fn escape(&mut self, byte: u8) {
         let hex = |digit: u8| b"0123456789abcdef"[usize::from(digit)];
         match byte {
             b'"' | b'\\' => self.put([b'\\', byte]),

@@ -69,7 +69,8 @@ impl Printer<'_> {
         } else if point > 0 && whole < digits.len() {
             self.put_all(&[&digits[..whole], b".", &digits[whole..]]);
         } else if (1..=15).contains(&point) {
-            self.put_all(&[digits, zeros(whole - digits.len()), b".0"]);
+            self.put_all(&[digits, zeros(whole - digits.len())]);
+            self.put(if self.style.marks_doubles { ".0" } else { "" });
         } else {
             let (first, rest) = digits.split_at(1);
             let dot: &[u8] = if rest.is_empty() { b"" } else { b"." };

@@ -288,3 +288,57 @@ fn the_converters_that_ship_with_debezium() {
         r#"{"d":null,"dt":946684800000,"ts":"2000-01-01T00:00:00Z"}"#);
     assert_eq!(encoder("converters=c\nc.type=com.example.Mine").err().unwrap().setting, "c.type");
 }
+
+#[test]
+fn any_cell_in_any_column_gives_valid_json_or_an_error() {
+    let columns = "TINYINT;BIGINT UNSIGNED;DECIMAL(65,30);FLOAT(5,2);BIT(64);TEXT;BLOB;YEAR;DATE;\
+                   TIME(6);DATETIME(6);TIMESTAMP(6) NULL;POINT;GEOMETRY;VECTOR(2)";
+    let modes = "adaptive_time_microseconds connect nanoseconds isostring structured";
+    let mut random = fastrand::Rng::with_seed(11);
+    let mut written = 0;
+    for (column, mode) in columns
+        .split(';')
+        .flat_map(|c| modes.split(' ').map(move |m| (c, m)))
+    {
+        let settings = format!(
+            "time.precision.mode={mode}
+            enable.time.adjuster=true
+            transforms=z
+            transforms.z.type=io.debezium.transforms.TimezoneConverter
+            transforms.z.converted.timezone=Pacific/Apia"
+        );
+        let mut harness = Harness::new(&settings, &format!("c {column}"));
+        for _ in 0..30 {
+            let bytes: Vec<_> = (0..random.usize(..30)).map(|_| random.u8(..)).collect();
+            let text = String::from_utf8_lossy(&bytes);
+            let number =
+                [i64::MIN, i64::MAX, random.i64(..) >> random.u32(..64)][random.usize(..3)];
+            let at = DateTime {
+                year: random.u16(..) >> random.u32(..16),
+                month: random.u8(..14),
+                day: random.u8(..33),
+                hour: random.u8(..),
+                micros: random.u32(..),
+                ..DateTime::default()
+            };
+            for cell in [
+                Int(number),
+                UInt(number.cast_unsigned()),
+                Double(f64::from_bits(random.u64(..))),
+                Float(f32::from_bits(random.u32(..))),
+                Text(&*text),
+                Decimal(&*text),
+                Bytes(&bytes[..]),
+                Cell::DateTime(at),
+                Time(number),
+                Timestamp(number),
+            ] {
+                for record in harness.encode(Op::Create, &[], &[cell]).unwrap_or_default() {
+                    serde_json::from_str::<serde::de::IgnoredAny>(&record.value).unwrap();
+                    written += 1;
+                }
+            }
+        }
+    }
+    assert!(written > 5000, "{written}");
+}

@@ -77,7 +77,10 @@ fn toml(text: &str) -> Result<Node, String> {
     Toml::from_str(text).map_err(|error| {
         let before = error.span().and_then(|span| text.get(..span.start));
         let line = 1 + before.unwrap_or_default().matches('\n').count();
-        let message = error.message().replace('\n', ", ");
+        let message = match error.message() {
+            "" => "a character that TOML forbids, such as a lone carriage return".to_owned(),
+            message => message.replace('\n', ", "),
+        };
         let advice = match message.contains("dotted key") || message.contains("duplicate key") {
             true => "; where one name begins another, quote both: \"key.converter\" = ...",
             false => "",

@@ -21,6 +21,13 @@ impl Patterns {
         let is_plain = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
         let parse = |item: &str| match item.chars().all(is_plain) {
             true => Ok(Pattern::Plain(item.to_ascii_lowercase())),
+            false if has_stray_text(item) => Err(ConfigError::new(
+                setting,
+                format!(
+                    "`{}` would match nothing; remove its quotes, comment or invisible characters",
+                    item.escape_debug()
+                ),
+            )),
             false => compile(setting, item, "(?i)^(?:", ")$").map(Pattern::Regex),
         };
         split(text).map(parse).collect::<Result<_, _>>().map(Self)
@@ -68,6 +75,12 @@ fn compile(setting: &str, text: &str, open: &str, close: &str) -> Result<Regex, 
             let problem = format!("`{text}` is not a regular expression ({error}); {advice}");
             ConfigError::new(setting, problem)
         })
+}
+
+/// What a .properties file or a paste leaves in a value. A mask with it would silently not apply.
+fn has_stray_text(item: &str) -> bool {
+    let is_invisible = |c: char| c.is_control() || ['\u{200b}', '\u{feff}'].contains(&c);
+    item.starts_with(['"', '\'', '`']) || item.contains(" #") || item.contains(is_invisible)
 }
 
 /// Splits at commas, but not at `\,` or inside a repeat such as `{1,3}`.

@@ -66,6 +66,9 @@ impl Settings {
 
     fn check_together(&self, warnings: &mut Vec<String>) -> Result<(), ConfigError> {
         for (include, exclude) in EXCLUSIVE {
+            if self.written.contains_key(include) && self.explicit(include).is_none() {
+                warnings.push(format!("{include}: is empty, so it leaves nothing out"));
+            }
             if self.explicit(include).is_some() && self.explicit(exclude).is_some() {
                 let problem = format!("cannot be combined with `{include}`; keep one of the two");
                 return Err(ConfigError::new(exclude, problem));

@@ -43,6 +43,9 @@ fn a_bad_value_is_named_with_its_remedy() {
         ("table.include.list=*.orders", "`.*`"),
         ("table.exclude.list=a\ntable.include.list=b", "keep one"),
         ("table.exclude.list=a\ntable.exclude.list=b", "twice"),
+        ("column.mask.with.8.chars=\"a.b.c\"", "quotes"),
+        ("column.exclude.list=a.b.c # private", "comment"),
+        ("column.exclude.list=a.b.c\u{200b}", "invisible"),
         ("skipped.operations=delete", "`d`"),
         (
             "connector.class=io.debezium.connector.postgresql.PostgresConnector",
@@ -70,7 +73,7 @@ fn a_bad_value_is_named_with_its_remedy() {
 fn settings_at_their_harmless_values_pass() {
     let config = with(
         "errors.tolerance=NONE\nexactly.once.support=requested\nsignal.enabled.channels=source\n\
-         signal.kafka.topic=s\npost.processors=\ntasks.max=3\ntable.include.list=\n\
+         signal.kafka.topic=s\npost.processors=\ntasks.max=3\ntable.exclude.list=\n\
          transforms.t.plugin.version=1\nconverters=flag\nflag.type=X\ndatabase.ssl.mode=REQUIRED ",
     )
     .unwrap();
@@ -94,6 +97,7 @@ fn an_unknown_name_warns_with_the_nearest() {
     ] {
         assert_warns(&with(&format!("{name}=hunter2")).unwrap(), &[name, nearest]);
     }
+    assert_warns(&with("table.include.list=").unwrap(), &["is empty"]);
     assert_refused(
         file("properties", "topic.prefx=p"),
         &["required", "topic.prefx"],

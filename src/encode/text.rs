@@ -10,11 +10,9 @@ use super::format::{Content, Format, Part, Target};
 use super::notation::{Notation, spell};
 use super::program::{Program, WriteCell};
 use crate::cell::Cell;
-use crate::record::calendar::{Fraction, IsoText, civil};
+use crate::record::calendar::{IsoText, MILLIS_PER_DAY};
 use crate::record::java::{self, Appender};
 use crate::record::{Expr, Node, Type, ValueError, logical};
-
-const MILLIS_PER_DAY: i64 = 86_400_000;
 
 /// Java's `toString`: `Struct{id=1}`.
 pub struct Strings;
@@ -26,20 +24,10 @@ pub struct ByteArrays;
 
 /// A cell with no quotes or escapes. Bytes are base64.
 pub fn write_plain(cell: Cell<'_>, out: &mut Vec<u8>) -> Result<(), ValueError> {
-    let mut text = Appender(out);
     match cell {
-        Cell::Null => text.write_str("null"),
-        Cell::Bool(value) => text.write_str(if value { "true" } else { "false" }),
-        Cell::Int(number) => text.write_str(itoa::Buffer::new().format(number)),
-        Cell::UInt(number) => text.write_str(itoa::Buffer::new().format(number)),
-        Cell::Float(number) => java::write_float(&mut text, number),
-        Cell::Double(number) => java::write_float(&mut text, number),
-        Cell::Decimal(plain) => java::write_decimal(&mut text, plain),
-        Cell::Text(value) => text.write_str(value),
-        Cell::Bytes(bytes) => return write_base64(bytes, out),
-        Cell::DateTime(_) | Cell::Time(_) | Cell::Timestamp(_) => Err(std::fmt::Error),
+        Cell::Bytes(bytes) => write_base64(bytes, out),
+        _ => java::write_scalar(&mut Appender(out), cell).map_err(|_| ValueError::mismatch()),
     }
-    .map_err(|_| ValueError::mismatch())
 }
 
 pub fn write_base64(bytes: &[u8], out: &mut Vec<u8>) -> Result<(), ValueError> {
@@ -67,21 +55,11 @@ fn write_java_date<const UNIT: i64>(cell: Cell<'_>, out: &mut Vec<u8>) -> Result
         .map_err(|_| ValueError::mismatch())
 }
 
-/// A time of day, a date or both, as the value suggests.
 fn write_iso_date<const UNIT: i64>(cell: Cell<'_>, out: &mut Vec<u8>) -> Result<(), ValueError> {
     let Some(millis) = as_millis::<UNIT>(cell) else {
         return write_plain(cell, out);
     };
-    let at = civil(millis.saturating_mul(1000))?;
-    let mut text = IsoText::default();
-    if (0..MILLIS_PER_DAY).contains(&millis) {
-        text.time(at, Fraction::Digits(3)).mark(b'Z');
-    } else if millis % MILLIS_PER_DAY == 0 {
-        text.date(at);
-    } else {
-        text.timestamp(at, Fraction::Digits(3), 0);
-    }
-    out.extend_from_slice(text.as_bytes());
+    out.extend_from_slice(IsoText::of_connect_date(millis)?.as_bytes());
     Ok(())
 }
 

@@ -5,6 +5,7 @@ use bumpalo::Bump;
 use super::{Evaluated, ValueError};
 use crate::cell::{Cell, DateTime};
 
+pub const MILLIS_PER_DAY: i64 = 86_400_000;
 pub const MICROS_PER_DAY: i64 = 86_400_000_000;
 
 /// The wall-clock time in UTC, for years 0 to 9999.
@@ -57,6 +58,20 @@ impl Default for IsoText {
 }
 
 impl IsoText {
+    /// As Connect prints its time types: a time of day, a date or both, as the value suggests.
+    pub fn of_connect_date(millis: i64) -> Result<Self, ValueError> {
+        let at = civil(millis.saturating_mul(1000))?;
+        let mut text = Self::default();
+        if (0..MILLIS_PER_DAY).contains(&millis) {
+            text.time(at, Fraction::Digits(3)).mark(b'Z');
+        } else if millis % MILLIS_PER_DAY == 0 {
+            text.date(at);
+        } else {
+            text.timestamp(at, Fraction::Digits(3), 0);
+        }
+        Ok(text)
+    }
+
     #[inline]
     pub fn mark(&mut self, mark: u8) -> &mut Self {
         if let Some(slot) = self.bytes.get_mut(self.length) {

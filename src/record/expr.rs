@@ -104,6 +104,12 @@ impl Expr {
         Self::Const(OwnedCell::Bool(value))
     }
 
+    /// Fails each record that evaluates it.
+    pub fn failure(problem: impl Into<String>) -> Self {
+        let problem = problem.into();
+        Self::call(Vec::new(), move |_, _| Err(ValueError::new(&*problem)))
+    }
+
     pub fn as_constant(&self) -> Option<Cell<'_>> {
         match self {
             Self::Const(value) => Some(value.borrowed()),

@@ -3,6 +3,7 @@
 use std::fmt::{self, LowerExp, Write};
 
 use super::ValueError;
+use crate::cell::Cell;
 
 /// Lets `write!` append text to bytes.
 pub struct Appender<'a>(pub &'a mut Vec<u8>);
@@ -12,6 +13,22 @@ impl Write for Appender<'_> {
     fn write_str(&mut self, text: &str) -> fmt::Result {
         self.0.extend_from_slice(text.as_bytes());
         Ok(())
+    }
+}
+
+/// `String.valueOf`. Fails for bytes, and for times that have not been rendered.
+#[inline]
+pub fn write_scalar(out: &mut impl Write, cell: Cell<'_>) -> fmt::Result {
+    match cell {
+        Cell::Null => out.write_str("null"),
+        Cell::Bool(value) => out.write_str(if value { "true" } else { "false" }),
+        Cell::Int(number) => out.write_str(itoa::Buffer::new().format(number)),
+        Cell::UInt(number) => out.write_str(itoa::Buffer::new().format(number)),
+        Cell::Float(number) => write_float(out, number),
+        Cell::Double(number) => write_float(out, number),
+        Cell::Decimal(plain) => write_decimal(out, plain),
+        Cell::Text(value) => out.write_str(value),
+        Cell::Bytes(_) | Cell::DateTime(_) | Cell::Time(_) | Cell::Timestamp(_) => Err(fmt::Error),
     }
 }
 

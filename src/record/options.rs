@@ -76,11 +76,27 @@ impl<'a> Options<'a> {
         name: &str,
         choices: &[(&str, T)],
     ) -> Result<Option<T>, ConfigError> {
-        let Some(text) = self.get(name) else {
-            return Ok(None);
-        };
+        let choose = |text| self.one_of(name, text, choices);
+        self.get(name).map(choose).transpose()
+    }
+
+    pub fn required_choice<T: Copy>(
+        &self,
+        name: &str,
+        choices: &[(&str, T)],
+    ) -> Result<T, ConfigError> {
+        self.one_of(name, self.required(name)?, choices)
+    }
+
+    /// Reads `text`, which is the value of `name` or a part of it.
+    pub fn one_of<T: Copy>(
+        &self,
+        name: &str,
+        text: &str,
+        choices: &[(&str, T)],
+    ) -> Result<T, ConfigError> {
         match choices.iter().find(|c| c.0.eq_ignore_ascii_case(text)) {
-            Some((_, choice)) => Ok(Some(*choice)),
+            Some((_, choice)) => Ok(*choice),
             None => {
                 let names: Vec<_> = choices.iter().map(|(name, _)| *name).collect();
                 let names = names.join(", ");

@@ -2,6 +2,7 @@
 //! for the corrections in docs/records.md.
 
 mod columns;
+mod connect;
 mod envelope;
 mod formats;
 mod notices;

@@ -25,12 +25,11 @@ impl HeaderToValue {
         {
             return Err(options.error("fields", format!("may nest {DEEPEST_PATH} deep at most")));
         }
-        options.required("operation")?;
-        let moves = options.choice("operation", &[("move", true), ("copy", false)])?;
+        let moves = options.required_choice("operation", &[("move", true), ("copy", false)])?;
         let pairs = headers.into_iter().zip(fields);
         Ok(Self {
             pairs: pairs.map(|(h, f)| (h.to_owned(), f.to_owned())).collect(),
-            moves: moves == Some(true),
+            moves,
         })
     }
 }

@@ -75,6 +75,15 @@ pub fn max_char_bytes(charset: &str) -> u64 {
     entry(charset).map_or(1, |set| set.1.into())
 }
 
+/// What the length of any text in the set is a multiple of.
+pub fn unit_bytes(charset: &str) -> usize {
+    match charset {
+        "ucs2" | "utf16" | "utf16le" => 2,
+        "utf32" => 4,
+        _ => 1,
+    }
+}
+
 /// Whether the set holds text that the server's own, utf8mb3, does not.
 pub fn exceeds_utf8mb3(charset: &str) -> bool {
     charset == BINARY || max_char_bytes(charset) == 4
@@ -106,7 +115,8 @@ pub fn holds(charset: &str, text: &str) -> bool {
 /// The text of a hex or bit literal, where that takes no conversion table of the server's.
 pub fn decode(charset: &str, bytes: &[u8]) -> Option<String> {
     // The server pads a literal on the left to whole code units.
-    let units = |width: usize| {
+    let units = || {
+        let width = unit_bytes(charset);
         let mut padded = vec![0; bytes.len().next_multiple_of(width) - bytes.len()];
         padded.extend_from_slice(bytes);
         padded
@@ -118,9 +128,9 @@ pub fn decode(charset: &str, bytes: &[u8]) -> Option<String> {
     match charset {
         "utf8mb4" | "utf8mb3" | BINARY => through(encoding_rs::UTF_8, bytes),
         "latin1" => through(encoding_rs::WINDOWS_1252, bytes),
-        "ucs2" | "utf16" => through(encoding_rs::UTF_16BE, &units(2)),
-        "utf16le" => through(encoding_rs::UTF_16LE, &units(2)),
-        "utf32" => (units(4).as_chunks().0.iter())
+        "ucs2" | "utf16" => through(encoding_rs::UTF_16BE, &units()),
+        "utf16le" => through(encoding_rs::UTF_16LE, &units()),
+        "utf32" => (units().as_chunks().0.iter())
             .map(|unit| char::from_u32(u32::from_be_bytes(*unit)))
             .collect(),
         "swe7" => None,

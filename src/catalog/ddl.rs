@@ -78,7 +78,12 @@ pub struct Alteration {
     pub engine: Option<String>,
     pub comment: Option<String>,
     pub versioning: Option<bool>,
+    /// The first and last column of a new application period.
+    pub period: Option<[String; 2]>,
+    pub drops_period: bool,
     pub sequence: Option<bool>,
+    /// The indexes are listed in the server's order.
+    pub is_ordered: bool,
     pub rename: Option<TableName>,
     /// Why rows change without row events.
     pub unlogged: Option<&'static str>,
@@ -122,8 +127,9 @@ pub struct ColumnDefinition {
     pub column: Column,
     pub labels: Vec<Literal>,
     pub default: Option<DefaultClause>,
-    /// NULL or NOT NULL, if either was written.
+    /// As the last attribute with a bearing on it has it.
     pub nullable: Option<bool>,
+    pub says_not_null: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -158,8 +164,6 @@ pub struct KeyClause {
     pub index: Index,
     pub foreign: Option<ForeignKey>,
     pub if_not_exists: bool,
-    /// The place in [`Alteration::columns`] of the column whose attribute this is.
-    pub of_column: Option<usize>,
 }
 
 #[derive(Clone, Debug)]

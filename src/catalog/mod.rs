@@ -32,6 +32,8 @@ pub enum DdlError {
     Missing { kind: &'static str, name: String },
     #[error("the statement adds column `{0}`, which the known definition already has")]
     DuplicateColumn(String),
+    #[error("the statement leaves the size of column `{0}` to the server")]
+    UnknownSize(String),
     #[error("the character set `{0}` is not supported")]
     Charset(String),
     #[error("the character set of database `{0}` is not known")]

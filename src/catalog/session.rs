@@ -32,6 +32,10 @@ pub(super) enum Mode {
 }
 
 impl Dialect {
+    pub(super) fn is_mysql_8(&self) -> bool {
+        !self.mariadb && self.version >= 80_000
+    }
+
     /// A database's or table's name as the server stores it.
     pub fn fold(&self, name: &str) -> String {
         if self.lower_case_names {

@@ -134,7 +134,9 @@ impl Catalog {
 
     fn create(&mut self, name: &TableName, body: &Result<Body>, rules: Rules) -> Vec<Effect> {
         let table = match body {
-            Ok(Body::Like(source)) => self.known(source).map(|it| model::like(it, name, rules)),
+            Ok(Body::Like(source)) => self
+                .known(source)
+                .and_then(|it| model::like(it, name, rules)),
             Ok(Body::Definition(definition)) => model::create(
                 name,
                 definition,
@@ -175,7 +177,9 @@ impl Catalog {
             Some((partner, Partner::Exchanged)) => effects.push(unlogged(partner)),
             Some((partner, Partner::Absorbed)) => effects.push(self.drop_table(partner)),
             Some((partner, Partner::SplitOff)) => {
-                let table = self.known(name).map(|it| model::like(it, partner, rules));
+                let table = self
+                    .known(name)
+                    .and_then(|it| model::like(it, partner, rules));
                 effects.extend([self.add(partner, table), unlogged(partner)]);
             }
             None => {}

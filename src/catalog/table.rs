@@ -62,10 +62,9 @@ pub struct Column {
     pub internal: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub period: Option<Period>,
-    /// The labels may differ from the stored ones, so none may be published until the server has
-    /// confirmed them.
+    /// The places of labels that may differ from the stored ones. None of these may be published.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub inexact_labels: bool,
+    pub unconfirmed_labels: Vec<usize>,
     /// The default may differ from the stored one.
     #[serde(default, skip_serializing_if = "is_default")]
     pub inexact_default: bool,
@@ -74,12 +73,16 @@ pub struct Column {
     pub declared: DeclaredType,
 }
 
-/// The two columns of MariaDB's system versioning.
+/// A column's part in one of MariaDB's periods.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Period {
+    /// Of system versioning.
     Start,
     End,
+    /// Of an application's own period.
+    ValidFrom,
+    ValidTo,
 }
 
 /// The type as the statement spelt it, which some of Debezium's schemas follow.
@@ -240,7 +243,8 @@ pub(super) fn same_name(a: &str, b: &str) -> bool {
     if a.is_ascii() && b.is_ascii() {
         return a.eq_ignore_ascii_case(b);
     }
-    a.chars().map(lower_case).eq(b.chars().map(lower_case))
+    let is_same = |(a, b)| a == b || lower_case(a) == lower_case(b);
+    a.chars().count() == b.chars().count() && a.chars().zip(b.chars()).all(is_same)
 }
 
 impl TableName {
@@ -291,7 +295,8 @@ impl Table {
             part.prefix.is_none() && column.is_some_and(|at| !self.columns[at].nullable)
         };
         self.indexes.iter().find(|index| {
-            index.name == PRIMARY || index.unique && index.parts.iter().all(is_whole_and_required)
+            let is_ordered = index.unique && index.kind != IndexKind::Hash;
+            index.name == PRIMARY || is_ordered && index.parts.iter().all(is_whole_and_required)
         })
     }
 

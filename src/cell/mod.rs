@@ -22,7 +22,7 @@ pub enum Value<Text, Bytes> {
     /// An unsigned integer, or a BIT.
     UInt(u64),
     Float(f32),
-    Double(f64),
+    Double(#[serde(with = "as_text")] f64),
     /// Plain digits with the column's whole scale and no padding: `-12.30`, `0.50`, `7`.
     Decimal(Text),
     /// Converted to UTF-8. Also ENUM and SET labels, and JSON as MySQL prints it.
@@ -47,6 +47,21 @@ pub struct DateTime {
     pub minute: u8,
     pub second: u8,
     pub micros: u32,
+}
+
+/// serde_json can read a number back one bit off.
+mod as_text {
+    use serde::{Deserialize, Deserializer, Serializer, de::Error};
+
+    pub fn serialize<S: Serializer>(value: &f64, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(&format_args!("{value:?}"))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error> {
+        String::deserialize(deserializer)?
+            .parse()
+            .map_err(Error::custom)
+    }
 }
 
 impl<Text, Bytes> Value<Text, Bytes> {

@@ -9,6 +9,7 @@ mod cases;
 mod command_line;
 mod connections;
 mod crash;
+mod ddl;
 mod servers;
 mod shop;
 mod snapshots;

@@ -1,9 +1,10 @@
 //! One column's type, character set and nullability.
 
 use super::default;
+use super::layout::Origin;
 use crate::catalog::charset::{self, BINARY};
-use crate::catalog::ddl::{ColumnDefinition, DefaultClause, Literal, Rules};
-use crate::catalog::{Column, ColumnDefault, ColumnType};
+use crate::catalog::ddl::{Alteration, ColumnDefinition, DefaultClause, Literal, Rules};
+use crate::catalog::{Column, ColumnDefault, ColumnType, DdlError, Result};
 use crate::cell::OwnedCell;
 
 pub struct Context<'a> {
@@ -21,14 +22,15 @@ pub fn define(definition: &ColumnDefinition, context: &Context) -> Column {
         named => (context.convert_to.or(named)).unwrap_or(context.table_charset),
     };
     if let ColumnType::Text { prefix } | ColumnType::Blob { prefix } = &mut column.kind
-        && let Some(length @ 1..) = column.declared.length
+        && let Some(length) = column.declared.length
+        && (length > 0 || context.rules.dialect.is_mysql_8())
     {
         *prefix = prefix_for(u64::from(length) * charset::max_char_bytes(charset));
     }
     if let ColumnType::Enum { labels } | ColumnType::Set { labels } = &mut column.kind {
         for literal in &definition.labels {
             let text = default::text(literal, charset);
-            column.inexact_labels |= text.is_none();
+            (column.unconfirmed_labels).extend(text.is_none().then_some(labels.len()));
             let mut label = text.unwrap_or_else(|| match literal {
                 Literal::Text(text) => text.clone(),
                 _ => "?".to_owned(),
@@ -41,12 +43,57 @@ pub fn define(definition: &ColumnDefinition, context: &Context) -> Column {
     }
     set_charset(&mut column, charset, context.rules);
     let is_timestamp = matches!(column.kind, ColumnType::Timestamp { .. });
-    let implicitly_required =
-        is_timestamp && !context.rules.explicit_timestamps && !column.generated;
-    column.nullable =
-        definition.nullable.unwrap_or(!implicitly_required) && column.period.is_none();
+    let implicitly_required = is_timestamp
+        && !context.rules.explicit_timestamps
+        && !(column.generated && context.rules.dialect.mariadb);
+    column.nullable = definition.nullable.unwrap_or(!implicitly_required);
     set_default(&mut column, definition.default.as_ref(), context.rules);
     column
+}
+
+/// CHANGE or MODIFY, which keep next to nothing of the old column.
+pub fn redefine(old: &Column, definition: &ColumnDefinition, context: &Context) -> Result<Column> {
+    let mut column = define(definition, context);
+    column.period = column.period.or(old.period);
+    // Beside CONVERT TO, MySQL 8 sizes a TEXT or BLOB by the old column, whatever size is asked for.
+    if let ColumnType::Text {
+        prefix: prefix @ ..4,
+    }
+    | ColumnType::Blob {
+        prefix: prefix @ ..4,
+    } = &mut column.kind
+        && context.convert_to.is_some()
+        && context.rules.dialect.is_mysql_8()
+        && column.declared.length.is_none()
+    {
+        let letters = capacity(old).ok_or_else(|| DdlError::UnknownSize(column.name.clone()))?;
+        *prefix = prefix_for(letters * letter_bytes(column.charset.as_deref()));
+    }
+    Ok(column)
+}
+
+/// How many characters a string column is sure to hold.
+fn capacity(column: &Column) -> Option<u64> {
+    match column.kind {
+        ColumnType::Text { prefix } | ColumnType::Blob { prefix } => {
+            Some(((1 << (8 * prefix)) - 1) / letter_bytes(column.charset.as_deref()))
+        }
+        _ => length(column).map(u64::from),
+    }
+}
+
+pub fn length(column: &Column) -> Option<u32> {
+    use ColumnType::{Binary, Char, VarBinary, VarChar};
+    match column.kind {
+        Char { length } | VarChar { length } | Binary { length } | VarBinary { length } => {
+            Some(length)
+        }
+        _ => None,
+    }
+}
+
+pub fn letter_bytes(charset: Option<&str>) -> u64 {
+    charset.map_or(1, charset::max_char_bytes)
 }
 
 pub fn set_default(column: &mut Column, clause: Option<&DefaultClause>, rules: Rules) {
@@ -75,20 +122,23 @@ pub fn convert(column: &mut Column, charset: &str, rules: Rules) {
     let Some(old) = column.charset.clone().filter(|old| old != BINARY) else {
         return;
     };
+    let letters = capacity(column).unwrap_or(0);
     match &mut column.kind {
         ColumnType::Text { prefix } => {
-            let letters = ((1 << (8 * *prefix)) - 1) / charset::max_char_bytes(&old);
             *prefix = prefix_for(letters * charset::max_char_bytes(charset)).max(*prefix);
         }
         ColumnType::Enum { labels } | ColumnType::Set { labels } => {
             // The servers keep a label's bytes, and read them in the new set.
-            for label in labels {
+            for (at, label) in labels.iter_mut().enumerate().filter(|_| old != charset) {
                 let bytes = charset::encode(&old, label);
+                let bytes = bytes.filter(|_| [&old, charset].map(charset::unit_bytes) == [1, 1]);
                 match bytes.and_then(|bytes| charset::decode(charset, &bytes)) {
-                    Some(same) if same == *label => {}
-                    _ => column.inexact_labels |= old != charset,
+                    Some(reread) if charset::holds(charset, &reread) => *label = reread,
+                    _ => column.unconfirmed_labels.push(at),
                 }
             }
+            column.unconfirmed_labels.sort_unstable();
+            column.unconfirmed_labels.dedup();
         }
         _ => {}
     }
@@ -107,23 +157,27 @@ pub fn convert(column: &mut Column, charset: &str, rules: Rules) {
     }
 }
 
-/// What holds once all columns and keys are known.
-pub fn settle(columns: &mut [Column], rules: Rules) {
-    if rules.explicit_timestamps {
-        return;
-    }
-    let mut is_first = true;
-    for column in columns {
-        let is_timestamp = matches!(column.kind, ColumnType::Timestamp { .. });
-        if is_timestamp && !column.nullable && !column.generated && column.default.is_none() {
-            if is_first && !column.on_update {
+/// Without `explicit_defaults_for_timestamp`, the first TIMESTAMP follows the clock and the others
+/// default to zero.
+pub fn add_implicit_defaults(columns: &mut [Column], origins: &[Origin], change: &Alteration) {
+    let is_timestamp = |column: &Column| matches!(column.kind, ColumnType::Timestamp { .. });
+    let stamps = (columns.iter_mut().zip(origins)).filter(|(column, _)| is_timestamp(column));
+    for (number, (column, origin)) in stamps.enumerate() {
+        if column.nullable || column.generated || column.default.is_some() {
+            continue;
+        }
+        match origin
+            .clause
+            .map(|at| change.columns[at].definition.nullable)
+        {
+            // The servers disagree on a column that came to lack a default in some other way.
+            None | Some(Some(true)) => column.inexact_default = true,
+            _ if number == 0 && !column.on_update => {
                 column.default = Some(ColumnDefault::CurrentTimestamp);
                 column.on_update = true;
-            } else {
-                column.default = Some(ColumnDefault::Literal(OwnedCell::Timestamp(0)));
             }
+            _ => column.default = Some(ColumnDefault::Literal(OwnedCell::Timestamp(0))),
         }
-        is_first &= !is_timestamp;
     }
 }
 

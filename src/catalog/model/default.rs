@@ -17,6 +17,9 @@ pub fn coerce(literal: &Literal, column: &Column, rules: Rules) -> Option<OwnedC
         digits: *digits,
         round: rules.round_fractions,
     };
+    // Before MySQL 9 a number is a label's place.
+    let is_label = !matches!(literal, Literal::Number(_))
+        || !rules.dialect.mariadb && rules.dialect.version >= 90_000;
     Some(match &column.kind {
         ColumnType::Integer { unsigned: true, .. } => {
             OwnedCell::UInt(integer(literal)?.parse().ok()?)
@@ -50,8 +53,12 @@ pub fn coerce(literal: &Literal, column: &Column, rules: Rules) -> Option<OwnedC
             OwnedCell::Bytes(bytes)
         }
         ColumnType::VarBinary { .. } | ColumnType::Blob { .. } => OwnedCell::Bytes(bytes(literal)?),
-        ColumnType::Enum { labels } => OwnedCell::Text(enum_label(literal, labels, charset)?),
-        ColumnType::Set { labels } => OwnedCell::Text(set_labels(literal, labels, charset)?),
+        ColumnType::Enum { labels } => {
+            OwnedCell::Text(enum_label(literal, is_label, labels, charset)?)
+        }
+        ColumnType::Set { labels } => {
+            OwnedCell::Text(set_labels(literal, is_label, labels, charset)?)
+        }
         ColumnType::Year => OwnedCell::Int(year(literal)?),
         ColumnType::Date => {
             let DateTime {
@@ -167,22 +174,29 @@ fn label_position(labels: &[String], text: &str, charset: &str) -> Option<usize>
     exact.or_else(|| labels.iter().position(|label| same_name(label, text)))
 }
 
-fn enum_label(literal: &Literal, labels: &[String], charset: &str) -> Option<String> {
+fn enum_label(
+    literal: &Literal,
+    is_label: bool,
+    labels: &[String],
+    charset: &str,
+) -> Option<String> {
     let text = text(literal, charset)?;
-    let by_label = match literal {
-        Literal::Number(_) => None,
-        _ => label_position(labels, &text, charset),
-    };
+    let by_label = label_position(labels, &text, charset).filter(|_| is_label);
     let at = by_label.or_else(|| text.parse::<usize>().ok()?.checked_sub(1))?;
     labels.get(at).cloned()
 }
 
-fn set_labels(literal: &Literal, labels: &[String], charset: &str) -> Option<String> {
+fn set_labels(
+    literal: &Literal,
+    is_label: bool,
+    labels: &[String],
+    charset: &str,
+) -> Option<String> {
     let text = text(literal, charset)?;
     let add = |bits: u64, text| Some(bits | 1 << label_position(labels, text, charset)?);
-    let by_label = match literal {
-        Literal::Number(_) => None,
-        _ if text.is_empty() => Some(0),
+    let by_label = match text.as_str() {
+        _ if !is_label => None,
+        "" => Some(0),
         _ => text.split(',').try_fold(0, add),
     };
     let bits = by_label.or_else(|| text.parse().ok())?;
@@ -202,6 +216,13 @@ fn address(literal: &Literal, kind: &ColumnType) -> Option<String> {
     Some(match kind {
         ColumnType::Uuid => uuid::Uuid::from_slice(&bytes).ok()?.to_string(),
         ColumnType::Inet4 => Ipv4Addr::from(<[u8; 4]>::try_from(bytes).ok()?).to_string(),
-        _ => Ipv6Addr::from(<[u8; 16]>::try_from(bytes).ok()?).to_string(),
+        _ => {
+            let address = Ipv6Addr::from(<[u8; 16]>::try_from(bytes).ok()?);
+            let (groups, text) = (address.segments(), address.to_string());
+            // MariaDB has spellings of its own for a lone zero and for an embedded IPv4 address.
+            let is_odd = groups.contains(&0) && !text.contains("::")
+                || matches!(groups, [0, 0, 0, 0, 0, 0, 1..=u16::MAX, _]);
+            (!is_odd).then_some(text)?
+        }
     })
 }

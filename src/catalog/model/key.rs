@@ -2,12 +2,12 @@
 //!
 //! Plain indexes matter too: they take up the names by which unique keys are later dropped.
 
-use super::column::is_blob;
-use super::layout::{History, missing};
+use super::column::{is_blob, length, letter_bytes};
+use super::layout::{Origin, missing};
 use crate::catalog::ddl::{Alteration, KeyClause, Removed, Rules};
 use crate::catalog::table::{PRIMARY, same_name};
 use crate::catalog::{
-    Column, ColumnType, DdlError, ForeignKey, Index, IndexKind, IndexPart, Result, Table, charset,
+    Column, ColumnType, DdlError, ForeignKey, Index, IndexKind, IndexPart, Period, Result, Table,
     within,
 };
 
@@ -18,27 +18,30 @@ pub fn rebuild(
     table: &mut Table,
     old: &Table,
     change: &Alteration,
-    history: &History,
+    origins: &[Origin],
     rules: Rules,
 ) -> Result<()> {
     within(change.keys.len() + old.foreign_keys.len(), 1024, "keys")?;
     (table.indexes, table.foreign_keys) = (old.indexes.clone(), old.foreign_keys.clone());
     drop_and_rename(table, change)?;
-    let mut indexes = std::mem::take(&mut table.indexes);
-    for index in &mut indexes {
-        (index.parts).retain_mut(|part| follow_column(part, table, history));
+    let mut indexes = Vec::new();
+    for mut index in std::mem::take(&mut table.indexes) {
+        (index.parts).retain_mut(|part| follow_column(part, old, table, origins, rules));
         // Whether a hash is needed is judged anew.
         if index.kind == IndexKind::Hash {
             index.kind = IndexKind::Plain;
         }
+        if !index.parts.is_empty() {
+            add_index(&mut indexes, index);
+        }
     }
-    indexes.retain(|index| !index.parts.is_empty());
+    let mut has_new_index = false;
     for (at, clause) in change.keys.iter().enumerate() {
-        let cancelled = clause.of_column.is_some_and(|at| history.cancelled[at]);
-        if cancelled || clause.if_not_exists && exists(clause, old, &change.keys[..at]) {
+        if clause.if_not_exists && exists(clause, old, &change.keys[..at]) {
             continue;
         }
-        add_index(&mut indexes, resolved(&clause.index, table)?);
+        has_new_index = true;
+        add_index(&mut indexes, resolved(&clause.index, table, rules)?);
         within(indexes.len(), 256, "indexes")?;
         if let Some(key) = &clause.foreign {
             add_foreign_key(table, old, key);
@@ -53,9 +56,18 @@ pub fn rebuild(
     ) {
         table.foreign_keys.clear();
     }
-    require_primary_columns(table);
     add_row_end(table);
     rehash(table, rules);
+    // MariaDB leaves the order alone unless an index is added or a promoted key's column changes.
+    let is_untouched = |(_, at): (_, usize)| {
+        (origins.iter()).any(|it| it.clause.is_none() && it.former_name == old.columns[at].name)
+    };
+    let promoted = old.key().filter(|key| key.name != PRIMARY);
+    let key_changed = promoted.is_some_and(|key| !columns(old, key).all(is_untouched));
+    if !change.is_ordered && (!rules.dialect.mariadb || has_new_index || key_changed) {
+        sort(table);
+    }
+    require_primary_columns(table);
     Ok(())
 }
 
@@ -70,7 +82,10 @@ fn drop_and_rename(table: &mut Table, change: &Alteration) -> Result<()> {
             }
             (Removed::Constraint, _, Some(at)) if !table.indexes[at].unique => {}
             (Removed::Index | Removed::Constraint, _, Some(at)) => drop(table.indexes.remove(at)),
-            (Removed::Index, _, None) if !removal.if_exists => {
+            // An implied index may have outlived its place here, and shifted the names after it.
+            (Removed::Index, _, None)
+                if !removal.if_exists && table.indexes.iter().any(is_unique_under_chosen_name) =>
+            {
                 return Err(DdlError::Missing {
                     kind: "index",
                     name: name.clone(),
@@ -91,29 +106,60 @@ fn drop_and_rename(table: &mut Table, change: &Alteration) -> Result<()> {
     Ok(())
 }
 
+fn is_unique_under_chosen_name(index: &Index) -> bool {
+    index.unique && first_column(index).is_some_and(|column| index.name.starts_with(column))
+}
+
 /// Points a part of an old index at its new column. False if that is gone.
-fn follow_column(part: &mut IndexPart, table: &Table, history: &History) -> bool {
+fn follow_column(
+    part: &mut IndexPart,
+    old: &Table,
+    table: &Table,
+    origins: &[Origin],
+    rules: Rules,
+) -> bool {
     let Some(name) = &part.column else {
         return true;
     };
-    let Some(at) = (history.former_names.iter()).position(|it| same_name(it, name)) else {
+    let now = origins
+        .iter()
+        .position(|it| same_name(&it.former_name, name));
+    let (Some(before), Some(now)) = (old.column_index(name), now) else {
         return false;
     };
-    let column = &table.columns[at];
+    let (before, column) = (&old.columns[before], &table.columns[now]);
+    // Where the server loses sight of the old column's length, the old part's becomes a prefix.
+    let letter = letter_bytes(before.charset.as_deref());
+    let bytes = key_bytes(part, before);
+    let has_labels =
+        !rules.dialect.mariadb && longest_value(before).is_some_and(|it| it * letter != bytes);
+    if origins[now].is_added || has_labels {
+        part.prefix = u32::try_from(bytes / letter)
+            .ok()
+            .filter(|it| (1..u32::from(u16::MAX)).contains(it));
+    }
     part.prefix = part.prefix.filter(|prefix| match column.kind {
         ColumnType::Text { .. } | ColumnType::Blob { .. } => true,
         _ => length(column).is_some_and(|length| *prefix < length),
     });
-    part.column = Some(column.name.clone());
+    attach(part, column);
     true
 }
 
-fn length(column: &Column) -> Option<u32> {
-    use ColumnType::{Binary, Char, VarBinary, VarChar};
-    match column.kind {
-        Char { length } | VarChar { length } | Binary { length } | VarBinary { length } => {
-            Some(length)
-        }
+fn attach(part: &mut IndexPart, column: &Column) {
+    part.column = Some(column.name.clone());
+    // All of a POINT still counts as a prefix.
+    if column.kind == ColumnType::Point {
+        part.prefix = Some(25);
+    }
+}
+
+/// Of an ENUM or a SET, in characters.
+fn longest_value(column: &Column) -> Option<u64> {
+    let letters = |label: &String| label.chars().count() as u64;
+    match &column.kind {
+        ColumnType::Enum { labels } => labels.iter().map(letters).max(),
+        ColumnType::Set { labels } => labels.iter().map(letters).reduce(|a, b| a + 1 + b),
         _ => None,
     }
 }
@@ -149,15 +195,20 @@ fn exists(clause: &KeyClause, old: &Table, earlier: &[KeyClause]) -> bool {
 }
 
 /// A new index, with its columns as the table spells them.
-fn resolved(index: &Index, table: &Table) -> Result<Index> {
+fn resolved(index: &Index, table: &Table, rules: Rules) -> Result<Index> {
     let mut index = index.clone();
+    // In MariaDB a part without a column is a period, WITHOUT OVERLAPS.
+    if rules.dialect.mariadb && index.parts.pop_if(|it| it.column.is_none()).is_some() {
+        let ends = [Period::ValidTo, Period::ValidFrom].map(|role| period_part(table, role));
+        index.parts.extend(ends.into_iter().flatten());
+    }
     for part in &mut index.parts {
         let Some(name) = &part.column else { continue };
         let column = &table.columns[table.column_index(name).ok_or_else(|| missing(name))?];
         let is_whole = matches!(index.kind, IndexKind::FullText | IndexKind::Spatial)
             || !is_blob(&column.kind) && length(column).is_none_or(|it| Some(it) <= part.prefix);
         part.prefix = part.prefix.filter(|_| !is_whole);
-        part.column = Some(column.name.clone());
+        attach(part, column);
     }
     Ok(index)
 }
@@ -168,6 +219,7 @@ fn add_index(indexes: &mut Vec<Index>, new: Index) {
         let is_same =
             |(a, b): (&IndexPart, &IndexPart)| a.column == b.column && a.prefix == b.prefix;
         short.kind == IndexKind::Implied
+            && long.kind != IndexKind::Hash
             && short.parts.len() <= long.parts.len()
             && long.parts.iter().zip(&short.parts).all(is_same)
     };
@@ -226,19 +278,24 @@ fn require_primary_columns(table: &mut Table) {
     }
 }
 
+fn period_part(table: &Table, role: Period) -> Option<IndexPart> {
+    let column = table.columns.iter().find(|it| it.period == Some(role))?;
+    Some(IndexPart {
+        column: Some(column.name.clone()),
+        ..IndexPart::default()
+    })
+}
+
 /// The unique keys of a system-versioned table end in its declared ROW END column.
 fn add_row_end(table: &mut Table) {
-    let Some(end) = table.row_end() else { return };
-    let is_period = |part: &IndexPart| {
-        let mut period = table.columns.iter().filter(|it| it.period.is_some());
-        period.any(|column| Some(&column.name) == part.column.as_ref())
+    let [Some(start), Some(end)] = [Period::Start, Period::End].map(|it| period_part(table, it))
+    else {
+        return;
     };
+    let is_period = |part: &IndexPart| part.column == start.column || part.column == end.column;
     for index in &mut table.indexes {
         if index.unique && !index.parts.iter().any(is_period) {
-            index.parts.push(IndexPart {
-                column: Some(table.columns[end].name.clone()),
-                ..IndexPart::default()
-            });
+            index.parts.push(end.clone());
         }
     }
 }
@@ -247,8 +304,8 @@ pub fn has_nullable_part(table: &Table, index: &Index) -> bool {
     columns(table, index).any(|(_, at)| table.columns[at].nullable)
 }
 
-/// Decides which unique keys MariaDB hashes, and puts the indexes in the server's order.
-pub fn rehash(table: &mut Table, rules: Rules) {
+/// Decides which unique keys MariaDB hashes.
+fn rehash(table: &mut Table, rules: Rules) {
     let mut indexes = std::mem::take(&mut table.indexes);
     let limit = match table.engine.as_deref() {
         Some("myisam") => 1000,
@@ -266,22 +323,33 @@ pub fn rehash(table: &mut Table, rules: Rules) {
             index.kind = IndexKind::Hash;
         }
     }
+    table.indexes = indexes;
+}
+
+/// Puts the indexes in the server's order, which decides the key of a table without a primary one.
+pub fn sort(table: &mut Table) {
+    let mut indexes = std::mem::take(&mut table.indexes);
     indexes.sort_by_cached_key(|index| {
-        let unique = index.unique.then(|| {
+        let is_hash = index.kind == IndexKind::Hash;
+        let rank = (index.unique && !is_hash).then(|| {
             (
-                index.kind == IndexKind::Hash,
-                has_nullable_part(table, index),
                 index.name != PRIMARY,
+                has_nullable_part(table, index),
                 index.parts.iter().any(|part| part.prefix.is_some()),
             )
         });
-        (!index.unique, unique, index.kind == IndexKind::FullText)
+        (
+            !index.unique,
+            is_hash,
+            rank,
+            index.kind == IndexKind::FullText,
+        )
     });
     table.indexes = indexes;
 }
 
 fn key_bytes(part: &IndexPart, column: &Column) -> u64 {
-    let letter = column.charset.as_deref().map_or(1, charset::max_char_bytes);
+    let letter = letter_bytes(column.charset.as_deref());
     if let Some(letters) = part.prefix.or(length(column)) {
         return u64::from(letters) * letter;
     }
@@ -301,7 +369,6 @@ fn key_bytes(part: &IndexPart, column: &Column) -> u64 {
         ColumnType::Timestamp { digits } => 4 + digits.div_ceil(2),
         ColumnType::DateTime { digits } => 5 + digits.div_ceil(2),
         ColumnType::Uuid | ColumnType::Inet6 => 16,
-        ColumnType::Point => 25,
         _ => return u32::MAX.into(),
     })
 }

@@ -9,47 +9,41 @@ use std::collections::BTreeSet;
 use super::column::{self, Context};
 use crate::catalog::ddl::{Alteration, ColumnClause, ColumnEdit, Place, Removed};
 use crate::catalog::table::{lower_case, same_name};
-use crate::catalog::{Column, DdlError, Result, Table, within};
+use crate::catalog::{Column, DdlError, Period, Result, Table, within};
 
-pub struct Layout {
-    pub columns: Vec<Column>,
-    pub history: History,
+/// How a column of the new table came about.
+pub struct Origin {
+    /// The name that the old table's keys know it by.
+    pub former_name: String,
+    pub is_added: bool,
+    /// The clause that defined it, if one did.
+    pub clause: Option<usize>,
 }
 
-/// What keys need to know of how the columns came about.
-pub struct History {
-    /// For each new column, the name that the old table's keys know it by.
-    pub former_names: Vec<String>,
-    /// For each column clause, whether IF EXISTS or IF NOT EXISTS cancelled it.
-    pub cancelled: Vec<bool>,
-}
+/// Those that have not found their column yet.
+type Edits<'a> = Vec<&'a (String, ColumnEdit)>;
 
 struct Slot {
     column: Column,
-    former_name: String,
-    /// The clause that defined it, if one did.
-    clause: Option<usize>,
+    origin: Origin,
 }
 
-pub fn arrange(old: &Table, change: &Alteration, context: &Context) -> Result<Layout> {
+pub fn arrange(
+    old: &Table,
+    change: &Alteration,
+    context: &Context,
+) -> Result<(Vec<Column>, Vec<Origin>)> {
     let cancelled = cancelled_clauses(old, change);
     let clauses = (change.columns.iter().enumerate()).filter(|(at, _)| !cancelled[*at]);
     let clauses: Vec<_> = clauses.collect();
     let mut edits: Vec<_> = change.edits.iter().collect();
     let mut slots = keep_or_redefine(old, change, &clauses, &mut edits, context)?;
     for (at, clause) in clauses {
-        add_or_move(&mut slots, at, clause, context)?;
+        add_or_move(&mut slots, at, clause, &mut edits, context)?;
     }
-    // What is left names a new column, or is under IF EXISTS.
-    for (name, edit) in edits {
-        let is_named = |slot: &&mut Slot| same_name(&slot.column.name, name);
-        match slots.iter_mut().find(is_named) {
-            Some(slot) if matches!(edit, ColumnEdit::Default(_)) => {
-                apply_edit(&mut slot.column, edit, context);
-            }
-            _ if context.rules.dialect.mariadb => {}
-            _ => return Err(missing(name)),
-        }
+    // Only MariaDB has IF EXISTS.
+    if let Some((name, _)) = edits.first().filter(|_| !context.rules.dialect.mariadb) {
+        return Err(missing(name));
     }
     if !old.columns.is_empty()
         && let Some(at) = slots.iter().position(|it| is_generated_key(&it.column))
@@ -58,6 +52,7 @@ pub fn arrange(old: &Table, change: &Alteration, context: &Context) -> Result<La
     {
         slots[..=at].rotate_right(1);
     }
+    set_period(&mut slots, change);
     within(slots.len(), 4096, "columns")?;
     let mut names = BTreeSet::new();
     for Slot { column, .. } in &slots {
@@ -65,13 +60,7 @@ pub fn arrange(old: &Table, change: &Alteration, context: &Context) -> Result<La
             return Err(DdlError::DuplicateColumn(column.name.clone()));
         }
     }
-    let slots = slots.into_iter();
-    let (columns, former_names) = slots.map(|it| (it.column, it.former_name)).unzip();
-    let history = History {
-        former_names,
-        cancelled,
-    };
-    Ok(Layout { columns, history })
+    Ok(slots.into_iter().map(|it| (it.column, it.origin)).unzip())
 }
 
 /// MariaDB judges these against the old table, and against the clauses before them.
@@ -99,7 +88,7 @@ fn keep_or_redefine(
     old: &Table,
     change: &Alteration,
     clauses: &[(usize, &ColumnClause)],
-    edits: &mut Vec<&(String, ColumnEdit)>,
+    edits: &mut Edits,
     context: &Context,
 ) -> Result<Vec<Slot>> {
     let mut dropped = vec![false; old.columns.len()];
@@ -118,7 +107,7 @@ fn keep_or_redefine(
         let is_old = |name: &String| same_name(name, &old.name);
         let clause = (clauses.iter()).find(|(_, it)| it.replaces.as_ref().is_some_and(is_old));
         let column = if let Some((_, clause)) = clause {
-            column::define(&clause.definition, context)
+            column::redefine(old, &clause.definition, context)?
         } else {
             let mut column = old.clone();
             if let Some(charset) = context.convert_to {
@@ -129,11 +118,12 @@ fn keep_or_redefine(
             }
             column
         };
-        slots.push(Slot {
-            column,
+        let origin = Origin {
             former_name: old.name.clone(),
+            is_added: false,
             clause: clause.map(|(at, _)| *at),
-        });
+        };
+        slots.push(Slot { column, origin });
     }
     Ok(slots)
 }
@@ -142,13 +132,14 @@ fn add_or_move(
     slots: &mut Vec<Slot>,
     at: usize,
     clause: &ColumnClause,
+    edits: &mut Edits,
     context: &Context,
 ) -> Result<()> {
     let named = |slots: &[Slot], name: &str| {
         let found = slots.iter().position(|it| same_name(&it.column.name, name));
         found.ok_or_else(|| missing(name))
     };
-    let slot = match slots.iter().position(|slot| slot.clause == Some(at)) {
+    let mut slot = match slots.iter().position(|slot| slot.origin.clause == Some(at)) {
         Some(_) if clause.place.is_none() => return Ok(()),
         Some(redefined) => slots.remove(redefined),
         None => {
@@ -160,13 +151,20 @@ fn add_or_move(
                 }
                 slots.remove(named(slots, replaced)?);
             }
-            Slot {
+            let origin = Origin {
                 former_name: column.name.clone(),
-                column,
+                is_added: true,
                 clause: Some(at),
-            }
+            };
+            Slot { column, origin }
         }
     };
+    let name = &clause.definition.column.name;
+    for (_, edit) in edits.extract_if(.., |(edited, _)| same_name(edited, name)) {
+        if !matches!(edit, ColumnEdit::Rename(_)) {
+            apply_edit(&mut slot.column, edit, context);
+        }
+    }
     let position = match &clause.place {
         Some(Place::First) => 0,
         Some(Place::After(name)) => named(slots, name)? + 1,
@@ -176,9 +174,26 @@ fn add_or_move(
     Ok(())
 }
 
+fn set_period(slots: &mut [Slot], change: &Alteration) {
+    const ROLES: [Period; 2] = [Period::ValidFrom, Period::ValidTo];
+    for Slot { column, .. } in slots {
+        column
+            .period
+            .take_if(|role| change.drops_period && ROLES.contains(role));
+        let mut names = change.period.iter().flatten().zip(ROLES);
+        if let Some((_, role)) = names.find(|(name, _)| same_name(name, &column.name)) {
+            column.period = Some(role);
+        }
+        column.nullable &= column.period.is_none();
+    }
+}
+
 fn apply_edit(column: &mut Column, edit: &ColumnEdit, context: &Context) {
     match edit {
-        ColumnEdit::Default(clause) => column::set_default(column, clause.as_ref(), context.rules),
+        ColumnEdit::Default(clause) => {
+            column.on_update &= clause.is_some() || !context.rules.dialect.mariadb;
+            column::set_default(column, clause.as_ref(), context.rules);
+        }
         ColumnEdit::Invisible(invisible) => column.invisible = *invisible,
         ColumnEdit::Rename(name) => name.clone_into(&mut column.name),
     }

@@ -44,11 +44,11 @@ pub fn alter(
         convert_to,
         rules,
     };
-    let layout = layout::arrange(old, change, &context)?;
+    let (columns, origins) = layout::arrange(old, change, &context)?;
     let comment = change.comment.as_ref().or(old.comment.as_ref());
     let mut table = Table {
         name: old.name.clone(),
-        columns: layout.columns,
+        columns,
         indexes: Vec::new(),
         foreign_keys: Vec::new(),
         charset: charset.to_owned(),
@@ -56,24 +56,22 @@ pub fn alter(
         comment: comment.filter(|text| !text.is_empty()).cloned(),
         sequence: change.sequence.unwrap_or(old.sequence),
     };
-    key::rebuild(&mut table, old, change, &layout.history, rules)?;
-    column::settle(&mut table.columns, rules);
+    key::rebuild(&mut table, old, change, &origins, rules)?;
+    if !rules.explicit_timestamps {
+        column::add_implicit_defaults(&mut table.columns, &origins, change);
+    }
     let versioned = change.versioning.unwrap_or(old.row_end().is_some());
     add_internal_columns(&mut table, versioned);
     Ok(table)
 }
 
 /// CREATE TABLE ... LIKE.
-pub fn like(source: &Table, name: &TableName, rules: Rules) -> Table {
-    let mut table = Table {
-        name: name.clone(),
-        foreign_keys: Vec::new(),
-        ..source.clone()
-    };
-    table.columns.retain(|column| !column.internal);
-    key::rehash(&mut table, rules);
-    add_internal_columns(&mut table, source.row_end().is_some());
-    table
+pub fn like(source: &Table, name: &TableName, rules: Rules) -> Result<Table> {
+    let mut table = alter(source, &Alteration::default(), None, rules)?;
+    table.name = name.clone();
+    table.foreign_keys.clear();
+    key::sort(&mut table);
+    Ok(table)
 }
 
 pub fn renamed(mut table: Table, name: &TableName) -> Table {
@@ -173,8 +171,13 @@ impl Table {
             Action::Unreadable { error, .. } => return Err(error),
             _ => return Err(not_a_table),
         };
-        // The server shows no character set for a sequence, or for a table of binary text.
+        // The server shows no character set for a sequence.
         (definition.charset).get_or_insert(CharsetChoice::Named(charset::BINARY));
+        definition.is_ordered = true;
+        // Here AUTO_INCREMENT implies nothing.
+        for clause in &mut definition.columns {
+            clause.definition.nullable = Some(!clause.definition.says_not_null);
+        }
         let mut table = create(&name, &definition, None, ddl.rules)?;
         table.columns.iter_mut().for_each(doubt_what_was_shown);
         Ok(table)
@@ -185,7 +188,11 @@ impl Table {
 fn doubt_what_was_shown(column: &mut Column) {
     let is_wide = (column.charset.as_deref()).is_some_and(charset::exceeds_utf8mb3);
     if let ColumnType::Enum { labels } | ColumnType::Set { labels } = &column.kind {
-        column.inexact_labels |= is_wide && labels.iter().any(|label| label.contains('?'));
+        let doubted = (0..labels.len()).filter(|at| {
+            is_wide && labels[*at].contains('?')
+                || column.unconfirmed_labels.binary_search(at).is_ok()
+        });
+        column.unconfirmed_labels = doubted.collect();
     }
     column.inexact_default |= match &column.default {
         Some(ColumnDefault::Literal(OwnedCell::Text(text))) => is_wide && text.contains('?'),

@@ -52,8 +52,7 @@ const IDLE: &[&str] = &[
     "ALTER CHECK",
     "ALTER CONSTRAINT",
     "DROP CHECK",
-    "DROP PERIOD FOR",
-    "DROP PERIOD IF EXISTS",
+    "DROP PERIOD FOR SYSTEM_TIME",
 ];
 
 /// The same, for clauses that run to the end of the statement.
@@ -125,6 +124,9 @@ impl Parser<'_> {
     fn alter_clause(&mut self, table: &TableName, change: &mut Alteration) -> Result<()> {
         if self.eat_any(IDLE) {
             self.skip_rest_of_clause()?;
+        } else if self.eat_any(&["DROP PERIOD FOR", "DROP PERIOD IF EXISTS FOR"]) {
+            self.name()?;
+            change.drops_period = true;
         } else if self.eat("ADD SYSTEM VERSIONING") {
             change.versioning = Some(true);
         } else if self.eat("DROP SYSTEM VERSIONING") {
@@ -160,6 +162,15 @@ impl Parser<'_> {
             self.charset_option(&mut change.convert_to)?;
             if self.sees("COLLATE") {
                 self.charset_option(&mut change.convert_to)?;
+            }
+            if !self.session.dialect.mariadb {
+                change.charset = change.convert_to;
+            }
+            // Some servers take the session's database here, and some the table's.
+            if matches!(change.convert_to, Some(CharsetChoice::OfDatabase))
+                && self.current_database()? != table.database
+            {
+                return Err(self.expected("a character set's name"));
             }
         } else {
             self.table_option(change)?;

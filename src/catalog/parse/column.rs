@@ -59,21 +59,23 @@ impl Parser<'_> {
         } else {
             self.eat("FIRST").then_some(Place::First)
         };
-        let of_column = Some(change.columns.len());
-        if keys.primary || keys.unique {
+        keys.unique &= !(keys.primary && self.session.dialect.mariadb);
+        for name in [keys.primary.then_some(PRIMARY), keys.unique.then_some("")]
+            .iter()
+            .flatten()
+        {
             let index = Index {
-                name: if keys.primary { PRIMARY } else { "" }.to_owned(),
+                name: (*name).to_owned(),
                 unique: true,
                 ..index_on(&definition)
             };
             change.keys.push(KeyClause {
                 index,
                 foreign: None,
-                if_not_exists: conditional && replaces.is_none(),
-                of_column,
+                if_not_exists: conditional,
             });
         }
-        (change.keys).extend(keys.foreign.map(|key| KeyClause { of_column, ..key }));
+        change.keys.extend(keys.foreign);
         change.columns.push(ColumnClause {
             replaces,
             conditional,
@@ -112,7 +114,6 @@ impl Parser<'_> {
                 index,
                 foreign,
                 if_not_exists: false,
-                of_column: None,
             });
         } else {
             return Ok(false);
@@ -123,6 +124,7 @@ impl Parser<'_> {
     fn attribute(&mut self, definition: &mut ColumnDefinition) -> Result<()> {
         let column = &mut definition.column;
         if self.eat("NOT NULL") {
+            definition.says_not_null = true;
             definition.nullable = Some(false);
         } else if self.eat("NULL") {
             definition.nullable = Some(true);

@@ -4,7 +4,7 @@ use super::lexer::{self, Kind, Token};
 use crate::catalog::{DdlError, Result, Session, TableName, within};
 
 /// Names have at most 64 characters.
-const MAX_NAME_BYTES: usize = 512;
+const MAX_NAME_BYTES: usize = 256;
 
 pub struct Parser<'a> {
     pub session: Session<'a>,

@@ -34,8 +34,16 @@ impl Parser<'_> {
 
     pub fn key(&mut self, table: &TableName, change: &mut Alteration) -> Result<()> {
         let constraint = self.constraint_name()?;
-        if self.sees_any(&["CHECK", "PERIOD"]) {
+        if self.sees_any(&["CHECK", "PERIOD FOR SYSTEM_TIME"]) {
             return self.skip_rest_of_clause();
+        }
+        if self.eat_any(&["PERIOD FOR", "PERIOD IF NOT EXISTS FOR"]) {
+            self.name()?;
+            self.expect("(")?;
+            let start = self.name()?;
+            self.expect(",")?;
+            change.period = Some([start, self.name()?]);
+            return self.expect(")");
         }
         let (is_primary, is_foreign) = (self.eat("PRIMARY"), self.eat("FOREIGN"));
         let mut index = self.index_kind();
@@ -48,8 +56,7 @@ impl Parser<'_> {
         self.index_body(&mut index)?;
         let mut foreign = None;
         if is_foreign {
-            let dialect = self.session.dialect;
-            let index_names_key = dialect.mariadb || dialect.version < 80_016;
+            let index_names_key = self.session.dialect.mariadb;
             let key_name = constraint
                 .clone()
                 .or(name.clone().filter(|_| index_names_key));
@@ -66,7 +73,6 @@ impl Parser<'_> {
             index,
             foreign,
             if_not_exists,
-            of_column: None,
         });
         Ok(())
     }
@@ -124,7 +130,6 @@ impl Parser<'_> {
             self.skip()?;
         } else {
             let name = self.name()?;
-            // A period is no column: a key with one is not unique in its columns alone.
             part.column = (!self.eat("WITHOUT OVERLAPS")).then_some(name);
             if self.eat("(") {
                 part.prefix = Some(self.size()?);

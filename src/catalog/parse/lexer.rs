@@ -11,7 +11,7 @@ use crate::catalog::Session;
 use crate::catalog::session::Mode;
 
 /// Beyond these the rest of a statement is [`Kind::Unreadable`].
-const MAX_BYTES: usize = 64 << 20;
+const MAX_BYTES: usize = 8 << 20;
 const MAX_TOKENS: usize = 1 << 20;
 
 /// sqlparser's tokens are large, so it is given this many bytes at a time.
@@ -92,7 +92,7 @@ pub fn tokens<'a>(sql: &'a str, session: &Session) -> Vec<Token<'a>> {
             break;
         }
         window = if pieces.is_empty() {
-            window * 2
+            window + window / 2
         } else {
             WINDOW
         };

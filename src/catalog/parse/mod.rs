@@ -186,7 +186,6 @@ impl Parser<'_> {
             index,
             foreign: None,
             if_not_exists,
-            of_column: None,
         });
         Ok(Some(Action::AlterTable { name, change }))
     }
@@ -204,6 +203,12 @@ impl Parser<'_> {
         self.eat("IF EXISTS");
         let name = self.noted_table(named)?;
         let mut change = Box::<Alteration>::default();
+        let start = self.position;
+        // A rename alone leaves the definition untouched, as RENAME TABLE does.
+        if let Some(new) = self.new_name().filter(|_| self.at_end()) {
+            return Ok(Some(Action::RenameTables(vec![(name, new)])));
+        }
+        self.position = start;
         if let Err(error) = self.alter_clauses(&name, &mut change) {
             named.extend(change.rename.or_else(|| self.later_rename()));
             return Err(error);
@@ -218,21 +223,28 @@ impl Parser<'_> {
     fn later_rename(&mut self) -> Option<TableName> {
         loop {
             self.skip_until(&["RENAME"]).ok()?;
-            self.expect("RENAME").ok()?;
-            if !self.sees_any(&["COLUMN", "INDEX", "KEY"]) {
-                self.eat_any(&["TO", "AS", "="]);
-                return self.table_name().ok();
+            if self.at_end() {
+                return None;
+            }
+            if let Some(name) = self.new_name() {
+                return Some(name);
             }
         }
     }
 
+    /// Passes a RENAME, and gives the name if it is the table that is renamed.
+    fn new_name(&mut self) -> Option<TableName> {
+        if !self.eat("RENAME") || self.sees_any(&["COLUMN", "INDEX", "KEY"]) {
+            return None;
+        }
+        self.eat_any(&["TO", "AS", "="]);
+        self.table_name().ok()
+    }
+
     fn alter_database(&mut self) -> Result<Action> {
-        let options = ["DEFAULT", "CHARACTER", "CHAR", "COLLATE", "READ ONLY"];
-        // These are not reserved: each is the database's name if an option follows it.
-        let is_option = self.sees_any(&["CHARSET", "COMMENT", "ENCRYPTION"])
-            && !(options.iter().chain(&["CHARSET", "COMMENT", "ENCRYPTION"]))
-                .any(|option| self.sees_at(1, option) && self.ahead(2).is_some());
-        let name = if is_option || self.sees_any(&options) {
+        let has_value = |it: lexer::Token| it.kind == lexer::Kind::String || it.text == "=";
+        let is_option = self.sees_any(&["DEFAULT", "CHARACTER", "CHAR", "COLLATE", "READ"]);
+        let name = if is_option || self.ahead(1).is_some_and(has_value) {
             self.current_database()?
         } else {
             self.database_name()?

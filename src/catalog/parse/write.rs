@@ -14,6 +14,9 @@ const MODIFIERS: &[&str] = &[
     "IGNORE",
 ];
 
+/// These are logged only when a routine in them writes.
+const QUERIES: &[&str] = &["SELECT", "DO", "CALL", "("];
+
 /// Reserved words that can follow a table, and so are not its alias.
 const AFTER_TABLE: &[&str] = &[
     "SET",
@@ -54,8 +57,7 @@ impl Parser<'_> {
             self.update_targets()
         } else if self.eat("DELETE") {
             self.delete_targets()
-        } else if self.sees_any(&["SELECT", "DO", "CALL", "("]) {
-            // Logged only because a routine in it writes.
+        } else if self.sees_any(QUERIES) || self.peek(Kind::Unreadable).is_some() {
             Ok(Vec::new())
         } else {
             return None;
@@ -72,21 +74,26 @@ impl Parser<'_> {
     fn update_targets(&mut self) -> Result<Vec<TableName>> {
         while self.eat_any(MODIFIERS) {}
         let references = self.table_references(&["SET"])?;
+        Ok(match self.assigned_qualifiers() {
+            Ok(qualifiers) => called(references, &qualifiers),
+            Err(_) => references.into_iter().map(|(name, _)| name).collect(),
+        })
+    }
+
+    /// Fails at a bare column, which could be any table's.
+    fn assigned_qualifiers(&mut self) -> Result<BTreeSet<String>> {
         self.expect("SET")?;
         let mut qualifiers = BTreeSet::new();
         loop {
-            let (mut qualifier, mut name) = (None, self.name()?);
-            while self.eat(".") {
-                qualifier = Some(std::mem::replace(&mut name, self.name()?));
+            let mut qualifier = self.database_name()?;
+            self.expect(".")?;
+            if self.sees_at(1, ".") {
+                qualifier = self.database_name()?;
             }
-            // A bare column could be any table's.
-            let Some(qualifier) = qualifier else {
-                return Ok(references.into_iter().map(|(name, _)| name).collect());
-            };
-            qualifiers.insert(self.session.dialect.fold(&qualifier));
+            qualifiers.insert(qualifier);
             self.skip_until(&[",", "WHERE", "ORDER BY"])?;
             if !self.eat(",") {
-                return Ok(called(references, &qualifiers));
+                return Ok(qualifiers);
             }
         }
     }

@@ -24,7 +24,7 @@ pub fn date(input: &mut Input<'_>) -> Result<DateTime, Malformed> {
     checked([bits >> 9, bits >> 5 & 15, bits & 31], [0; 3], 0)
 }
 
-#[inline]
+#[inline(always)]
 pub fn datetime(input: &mut Input<'_>, format: Format, digits: u8) -> Result<DateTime, Malformed> {
     match format {
         Format::Current => {
@@ -50,7 +50,7 @@ pub fn datetime(input: &mut Input<'_>, format: Format, digits: u8) -> Result<Dat
 }
 
 /// Microseconds since the epoch. The seconds are unsigned, as MariaDB goes past 2038.
-#[inline]
+#[inline(always)]
 pub fn timestamp(input: &mut Input<'_>, format: Format, digits: u8) -> Result<i64, Malformed> {
     let (seconds, micros) = match format {
         Format::Current => (input.big(4)?, fraction(input, digits)?),

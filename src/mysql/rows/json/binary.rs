@@ -67,7 +67,7 @@ impl<'a> Stored<'a> {
 
 impl<'a> Container<'a> {
     /// The key and value of a member below `count`. An array's keys are empty.
-    #[inline]
+    #[inline(always)]
     pub fn member(&self, at: usize) -> Result<(&'a [u8], Stored<'a>), Malformed> {
         let width = self.width;
         let from = |offset| self.bytes.get(number(offset)..).ok_or(Malformed::Json);

@@ -42,12 +42,7 @@ pub(super) fn escape_controls<'a>(printed: &'a str, arena: &'a Bump) -> &'a str 
         return printed;
     }
     let mut printer = Printer::new(printed.len(), Style::of_version(0), arena);
-    for byte in printed.bytes() {
-        match byte {
-            ..b' ' => printer.escape(byte),
-            _ => printer.put([byte]),
-        }
-    }
+    printer.escaped(printed.as_bytes(), |byte| byte < b' ');
     printer.finish()
 }
 

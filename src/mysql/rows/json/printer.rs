@@ -3,7 +3,7 @@
 use bumpalo::Bump;
 use bumpalo::collections::Vec;
 
-use super::binary::Stored;
+use super::binary::{self, Stored};
 use super::update::Node;
 use super::{MAX_DEPTH, Style};
 use crate::mysql::charset::Charset;
@@ -41,7 +41,10 @@ impl<'a> Printer<'a> {
         for at in 0..container.count {
             let (key, value) = container.member(at)?;
             self.member(at, container.is_object.then_some(key))?;
-            self.stored(value, depth + 1)?;
+            match value.kind {
+                ..=binary::LARGE_ARRAY => self.stored(value, depth + 1)?,
+                _ => self.scalar(value)?,
+            }
         }
         self.close(container.is_object);
         Ok(())
@@ -68,7 +71,7 @@ impl<'a> Printer<'a> {
             .ok_or(Malformed::JsonDepth)
     }
 
-    #[inline]
+    #[inline(always)]
     fn member(&mut self, at: usize, key: Option<&[u8]>) -> Result<(), Malformed> {
         if self.text.len() > self.limit {
             return Err(Malformed::Json);
@@ -92,20 +95,32 @@ impl<'a> Printer<'a> {
         self.text.extend_from_slice_copy(bytes.as_ref());
     }
 
-    #[inline]
-    pub fn string(&mut self, mut bytes: &[u8]) {
-        let needs_escape = |byte: &u8| matches!(byte, ..0x20 | b'"' | b'\\');
+    #[inline(always)]
+    pub fn string(&mut self, bytes: &[u8]) {
         self.text.push(b'"');
-        while let Some(at) = bytes.iter().position(needs_escape) {
+        // With no early exit, the scan has no branch to mispredict.
+        if bytes
+            .iter()
+            .fold(false, |any, byte| any | needs_escape(*byte))
+        {
+            self.escaped(bytes, needs_escape);
+        } else {
+            self.put(bytes);
+        }
+        self.text.push(b'"');
+    }
+
+    #[inline(never)]
+    pub fn escaped(&mut self, mut bytes: &[u8], needs_escape: impl Fn(u8) -> bool) {
+        while let Some(at) = bytes.iter().position(|byte| needs_escape(*byte)) {
             self.put(&bytes[..at]);
             self.escape(bytes[at]);
             bytes = &bytes[at + 1..];
         }
         self.put(bytes);
-        self.text.push(b'"');
     }
 
-    pub fn escape(&mut self, byte: u8) {
+    fn escape(&mut self, byte: u8) {
         let hex = |digit: u8| b"0123456789abcdef"[usize::from(digit)];
         match byte {
             b'"' | b'\\' => self.put([b'\\', byte]),
@@ -117,4 +132,9 @@ impl<'a> Printer<'a> {
             _ => self.put([b'\\', b'u', b'0', b'0', hex(byte >> 4), hex(byte & 15)]),
         }
     }
+}
+
+#[inline]
+fn needs_escape(byte: u8) -> bool {
+    (byte < b' ') | (byte == b'"') | (byte == b'\\')
 }

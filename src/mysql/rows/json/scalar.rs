@@ -29,6 +29,7 @@ impl Write for Printer<'_> {
 }
 
 impl Printer<'_> {
+    #[inline(always)]
     pub fn scalar(&mut self, value: Stored<'_>) -> Result<(), Malformed> {
         let mut input = Input(value.bytes);
         let mut digits = itoa::Buffer::new();
@@ -53,6 +54,7 @@ impl Printer<'_> {
 
     /// The shortest digits. They stand plain from 1e-15 to below 1e15, and beyond if they
     /// include a fraction.
+    #[inline(never)]
     fn double(&mut self, number: f64) -> Result<(), Malformed> {
         if !number.is_finite() {
             return Err(Malformed::Json);
@@ -84,6 +86,7 @@ impl Printer<'_> {
         parts.iter().for_each(|part| self.put(part));
     }
 
+    #[inline(never)]
     fn opaque(&mut self, sql_type: u8, mut input: Input<'_>) -> Result<(), Malformed> {
         match sql_type {
             DECIMAL => {

@@ -1,5 +1,5 @@
 use lab::MySql;
-use rowtide::mysql::charset::{CharsetError, of_collation};
+use rowtide::mysql::charset::{CharsetError, Charsets, of_collation};
 
 use super::reading::{Ask, Bench};
 
@@ -33,8 +33,10 @@ fn every_character_of_every_set_reads_alike() {
     assert!(sets.len() >= 39);
     for (set, width) in sets {
         let is_unicode = UNICODE.contains(&set.as_str());
+        // MySQL 9 no longer stores bytes above 127 as ASCII.
+        let is_checked = set == "ascii" && bench.dialect.version / 10_000 == 9;
         let codes = [
-            (true, "a.n", "bytes a"),
+            (!is_checked, "a.n", "bytes a"),
             (width > 1, "a.n, b.n", "bytes a JOIN bytes b ON a.n > 127"),
             (
                 width == 3,
@@ -68,6 +70,32 @@ fn every_character_of_every_set_reads_alike() {
 }
 
 #[test]
+fn a_set_is_fetched_alike_whatever_the_session() {
+    let bytes: Vec<u8> = (0..=255).chain((0..=255).rev()).collect();
+    let mut session = MySql::shared().session();
+    let mut decoded = |settings, set| {
+        let mut charsets = Charsets::default();
+        session.run(settings);
+        session
+            .with(async |connection| charsets.load(connection, set).await)
+            .unwrap();
+        charsets.decode(set, &bytes).unwrap()
+    };
+    for set in ["ascii", "cp1250", "sjis"] {
+        assert_eq!(
+            decoded(
+                "SET sql_mode = 'TRADITIONAL,ANSI', sql_select_limit = 1, NAMES latin1",
+                set
+            ),
+            decoded(
+                "SET sql_mode = '', sql_select_limit = DEFAULT, NAMES utf8mb4",
+                set
+            ),
+        );
+    }
+}
+
+#[test]
 fn every_collation_id_names_its_set() {
     let mysql = MySql::shared();
     let mariadb = mysql.server().is_mariadb();
@@ -87,7 +115,7 @@ fn every_collation_id_names_its_set() {
 
 #[test]
 fn a_name_that_is_no_character_set_is_refused() {
-    let mut charsets = rowtide::mysql::charset::Charsets::default();
+    let mut charsets = Charsets::default();
     for name in ["klingon", "latin1' OR '1", ""] {
         let load = async |connection: &mut _| charsets.load(connection, name).await;
         let loaded = MySql::shared().session().with(load);

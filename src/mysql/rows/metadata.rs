@@ -6,6 +6,7 @@
 use super::Malformed;
 use super::input::Input;
 use super::table_map::{LoggedColumn, Storage};
+use crate::catalog::Dialect;
 
 const SIGNEDNESS: u8 = 1;
 const DEFAULT_COLLATION: u8 = 2;
@@ -35,11 +36,19 @@ pub struct Details<'a> {
 pub fn read<'a>(
     mut input: Input<'a>,
     columns: &mut [LoggedColumn<'a>],
-    mariadb: bool,
+    Dialect {
+        mariadb, version, ..
+    }: Dialect,
 ) -> Result<(), Malformed> {
+    // YEAR came to count as a number during MySQL 8.0; 8.0.33 is the first known to count it.
+    let has_year = columns.iter().any(|column| column.storage == Storage::Year);
+    let signs_are_unclear = has_year && !mariadb && version < 80033;
     while !input.is_empty() {
         let field = input.byte()?;
         let mut entries = Input(input.packed_bytes()?);
+        if field == SIGNEDNESS && signs_are_unclear {
+            continue;
+        }
         let mut class: Vec<_> = columns
             .iter_mut()
             .filter(|column| describes(field, column.storage, mariadb))
@@ -104,4 +113,36 @@ fn default_and_exceptions(
         details.ok_or(Malformed::OutOfRange)?.collation = Some(entries.packed()?);
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::mysql::rows::TableMap;
+
+    /// What a map of a YEAR and an INT, with these optional fields, says of the INT.
+    fn unsigned(version: u32, fields: &[u8]) -> Option<bool> {
+        let body = [b"\0\0\0\0\0\0\0\0\x01d\0\x01t\0\x02\x0D\x03\0\0", fields].concat();
+        let dialect = Dialect {
+            mariadb: false,
+            version,
+            lower_case_names: false,
+        };
+        let map = TableMap::parse(&body, dialect).unwrap();
+        map.columns().unwrap()[1].details.unsigned
+    }
+
+    #[test]
+    fn signs_are_not_read_where_year_may_have_none() {
+        assert_eq!(unsigned(80033, &[SIGNEDNESS, 1, 0x80]), Some(false));
+        assert_eq!(unsigned(80020, &[SIGNEDNESS, 1, 0x80]), None);
+    }
+
+    #[test]
+    fn an_unknown_field_is_skipped() {
+        assert_eq!(
+            unsigned(90600, &[99, 2, 0xFF, 0xFF, SIGNEDNESS, 1, 0xC0]),
+            Some(true)
+        );
+    }
 }

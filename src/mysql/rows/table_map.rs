@@ -90,7 +90,7 @@ impl TableMap {
                 details: Details::default(),
             });
         }
-        metadata::read(input, &mut columns, self.dialect.mariadb)?;
+        metadata::read(input, &mut columns, self.dialect)?;
         Ok(columns)
     }
 }

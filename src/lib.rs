@@ -2,14 +2,30 @@
 //!
 //! Each module imports only those above it in this list.
 
+pub mod intervals;
+
 pub mod cell;
 
 pub mod catalog;
 
 pub mod config;
 
+pub mod fault;
+
+pub mod backoff;
+
 pub mod mysql;
 
 pub mod record;
 
 pub mod encode;
+
+pub mod sink;
+
+pub mod checkpoint;
+
+pub mod capture;
+
+pub mod worker;
+
+pub mod cli;

@@ -60,6 +60,10 @@ impl Catalog {
         (self.databases.iter()).map(|(name, charset)| (name.as_str(), charset.as_str()))
     }
 
+    pub fn is_unknown(&self, name: &TableName) -> bool {
+        self.unknown.contains(name)
+    }
+
     pub fn database_charset(&self, name: &str) -> Option<&str> {
         self.databases.get(name).map(String::as_str)
     }

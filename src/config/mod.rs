@@ -95,6 +95,11 @@ impl Config {
         Self::new(flat, overrides.kafka.as_deref(), warnings)
     }
 
+    pub fn kafka(&self) -> Result<&KafkaSettings, ConfigError> {
+        let remedy = "no broker is named. Pass --kafka HOST:PORT, or --stdout to print the records";
+        (self.kafka.as_ref()).ok_or_else(|| ConfigError::new("bootstrap.servers", remedy))
+    }
+
     /// From a flat config alone: no worker, and no overrides from the environment.
     pub fn from_pairs<N: Into<String>, V: Into<String>>(
         pairs: impl IntoIterator<Item = (N, V)>,

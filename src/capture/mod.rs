@@ -1,0 +1,258 @@
+//! Puts snapshot rows and logged changes into one sequence, and publishes it.
+//!
+//! Capture may be cancelled at any wait, by a stop or a lost connection. The checkpoint is updated
+//! in the same breath as each record is handed over, so it always tells what was sent. The few
+//! steps that cannot do so are marked with [`Midway`].
+
+mod announce;
+mod midway;
+mod publisher;
+mod round;
+mod rows;
+mod statement;
+mod stream;
+mod survey;
+mod transaction;
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use tracing::{info, warn};
+
+pub use midway::Midway;
+pub use publisher::Publisher;
+
+use crate::catalog::TableName;
+use crate::checkpoint::{Checkpoint, Coverage, Reading, Saver};
+use crate::config::{Config, Selection, SnapshotMode};
+use crate::fault::{Kind, Result};
+use crate::mysql::binlog::{Events, Start, any_reader_id, seek};
+use crate::mysql::{Connection, Definitions, Position, Server};
+use stream::Stream;
+
+/// What outlasts a connection to MySQL.
+pub struct Capture {
+    config: Arc<Config>,
+    checkpoint: Checkpoint,
+    /// Whether the checkpoint has ever been saved. Until then, nothing is published.
+    is_established: bool,
+    publisher: Publisher,
+    saver: Saver,
+    definitions: Definitions,
+    /// Each table's CREATE statement, until a first start has announced them.
+    shown: HashMap<TableName, String>,
+    midway: Midway,
+    reader_id: u32,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Until {
+    Stopped,
+    CaughtUp,
+}
+
+/// What `snapshot.mode` asks for.
+struct Mode {
+    reads_rows: bool,
+    streams: bool,
+    restarts_if_lost: bool,
+}
+
+impl Mode {
+    fn of(config: &Config) -> Self {
+        use SnapshotMode::{
+            Always, ConfigurationBased, Initial, InitialOnly, NoData, Recovery, WhenNeeded,
+        };
+        let (reads_rows, streams, restarts_if_lost) = match config.snapshot.mode {
+            Initial => (true, true, false),
+            Always | WhenNeeded => (true, true, true),
+            InitialOnly => (true, false, false),
+            NoData | Recovery => (false, true, false),
+            ConfigurationBased {
+                data,
+                stream,
+                on_data_error,
+                ..
+            } => (data, stream, on_data_error),
+        };
+        Self {
+            reads_rows,
+            streams,
+            restarts_if_lost,
+        }
+    }
+}
+
+impl Capture {
+    /// `reader_id` is the server id under which the binlog is read.
+    pub async fn new(
+        server: &Server,
+        connection: &mut Connection,
+        saved: Option<Checkpoint>,
+        publisher: Publisher,
+        saver: Saver,
+        reader_id: Option<u32>,
+    ) -> Result<Self> {
+        let config = server.config.clone();
+        let is_established = saved.is_some();
+        let checkpoint = match saved {
+            Some(saved) => saved,
+            None if config.snapshot.mode == SnapshotMode::Recovery => {
+                return Err(Kind::Config.because("snapshot.mode=recovery needs a saved position, and there is none. Use no_data or initial"));
+            }
+            None => {
+                info!("There is no saved position, so this is a first start.");
+                Checkpoint::new(seek::present(server, connection).await?)
+            }
+        };
+        let mut capture = Self {
+            config,
+            checkpoint,
+            is_established,
+            publisher,
+            saver,
+            definitions: Definitions::default(),
+            shown: HashMap::default(),
+            midway: Midway::default(),
+            reader_id: reader_id.unwrap_or_else(any_reader_id),
+        };
+        capture.follow_config();
+        Ok(capture)
+    }
+
+    /// Brings a saved checkpoint in line with the tables and the mode that the config now names.
+    fn follow_config(&mut self) {
+        let catalog = self.checkpoint.catalog();
+        let names = catalog
+            .tables()
+            .map(|table| &table.name)
+            .chain(catalog.unknown_tables());
+        let mut names: Vec<_> = names
+            .chain(self.checkpoint.covered().map(|(name, _)| name))
+            .cloned()
+            .collect();
+        names.sort();
+        names.dedup();
+        let reads_again =
+            self.config.snapshot.mode == SnapshotMode::Always && !self.checkpoint.head.loading;
+        for name in names {
+            let is_captured = self.config.tables.captures(&name);
+            match self.checkpoint.coverage(&name) {
+                Some(_) if !is_captured => self.checkpoint.cover(&name, None),
+                None if is_captured => {
+                    info!("{name} is captured from now on.");
+                    self.checkpoint
+                        .cover(&name, Some(self.coverage_of_existing(&name)));
+                }
+                Some(Coverage::Complete)
+                    if reads_again && self.coverage_of_existing(&name) == Coverage::Waiting =>
+                {
+                    self.checkpoint
+                        .cover(&name, Some(Coverage::Reading(Reading::default())));
+                }
+                _ => {}
+            }
+            if is_captured && self.config.snapshot.mode == SnapshotMode::Recovery {
+                self.checkpoint.leave_undefined(name);
+            }
+        }
+        self.checkpoint.head.loading |= reads_again || !self.is_established;
+    }
+
+    /// For a table that has rows from before it was captured.
+    fn coverage_of_existing(&self, name: &TableName) -> Coverage {
+        match Mode::of(&self.config).reads_rows
+            && self.config.snapshot.selection(name) != Selection::Nothing
+        {
+            true => Coverage::Waiting,
+            false => Coverage::Complete,
+        }
+    }
+
+    pub fn position(&self) -> &Position {
+        &self.checkpoint.head.position
+    }
+
+    /// Lets what has been read so far be delivered and saved while MySQL is away.
+    pub fn pause(&mut self) -> Result<()> {
+        self.publisher.sink.flush()?;
+        self.offer_save()
+    }
+
+    pub fn midway(&self) -> Midway {
+        self.midway.clone()
+    }
+
+    /// Runs until `until` is reached or a connection fails. It may then be called again.
+    pub async fn run(
+        &mut self,
+        server: Arc<Server>,
+        mut connection: Connection,
+        until: Until,
+    ) -> Result<()> {
+        let mode = Mode::of(&self.config);
+        if !mode.streams && !self.checkpoint.head.loading {
+            info!("The snapshot is complete, and snapshot.mode asks for no stream.");
+            return Ok(());
+        }
+        let events = match seek::resume(
+            &server,
+            &mut connection,
+            self.reader_id,
+            &mut self.checkpoint.head.position,
+        )
+        .await
+        {
+            Err(fault)
+                if mode.restarts_if_lost
+                    && matches!(fault.kind, Kind::PositionPurged | Kind::OtherLog) =>
+            {
+                warn!(
+                    "{}. Starting over as snapshot.mode allows: rows deleted meanwhile stay in their topics.",
+                    fault.cause
+                );
+                self.checkpoint
+                    .start_over(seek::present(&server, &mut connection).await?);
+                (self.is_established, self.checkpoint.head.loading) = (false, true);
+                Events::open(
+                    &server,
+                    self.reader_id,
+                    Start::At(&self.checkpoint.head.position.offset),
+                )
+                .await?
+            }
+            events => events?,
+        };
+        info!("Reading the binlog from {}.", events.at);
+        Stream::new(self, server, connection, events)
+            .run(if mode.streams { until } else { Until::CaughtUp })
+            .await
+    }
+
+    /// Waits for every acknowledgement, and saves the checkpoint.
+    pub async fn finish(&mut self) -> Result<()> {
+        if self.is_established && !self.midway.is_set() {
+            self.save().await?;
+            info!(
+                "Saved the position {}.",
+                self.checkpoint.head.position.offset
+            );
+        }
+        Ok(())
+    }
+
+    async fn save(&mut self) -> Result<()> {
+        self.saver
+            .save(&mut self.checkpoint, &mut self.publisher.sink)
+            .await
+    }
+
+    fn offer_save(&mut self) -> Result<()> {
+        match self.is_established {
+            true => self
+                .saver
+                .offer(&mut self.checkpoint, &mut self.publisher.sink),
+            false => Ok(()),
+        }
+    }
+}

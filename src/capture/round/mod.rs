@@ -1,0 +1,390 @@
+//! A round reads tables as of one binlog position, H, while writers go on.
+//!
+//! MySQL cannot name the position of a read view, and sends a transaction to binlog readers before
+//! a SELECT can see it. So the views are bracketed:
+//!
+//! 1. The stream stands at L. Wait until all before L is visible.
+//! 2. Open the views. Each holds all of L, and perhaps some later transactions.
+//! 3. Read the log's end, H. Whatever a view holds was logged before H.
+//! 4. Stream up to H, noting the last image of each row that is touched.
+//! 5. Publish while the stream stands at H. A row that was not noted is the same at L, at H and in
+//!    every view. A row that was noted is published from its note.
+//!
+//! H is saved before a table's first row is sent, and its changes are published from H on. So after
+//! a crash the next round reads only the chunks that are left, and no change falls between.
+//! DDL inside the bracket means a new try, and DDL after H ends the round when a piece meets it.
+
+mod bracket;
+mod progress;
+mod publish;
+mod requests;
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep, sleep_until};
+use tracing::{debug, info};
+
+pub(super) use bracket::Bracket;
+use bracket::Spoiled;
+use progress::Progress;
+use publish::Part;
+
+use super::publisher::now;
+use super::stream::Stream;
+use crate::catalog::TableName;
+use crate::checkpoint::{Coverage, Reading};
+use crate::config::{LockingMode, Selection, TableOrder};
+use crate::fault::Result;
+use crate::mysql::Offset;
+use crate::mysql::binlog::Scout;
+use crate::mysql::definitions::estimate_rows;
+use crate::mysql::rows::SelectDecoder;
+use crate::mysql::snapshot::{Lock, LockScope, Read, Rows, Scan, Span, Views};
+use crate::record::Source;
+
+/// Until the size of a table's rows is known.
+const FIRST_CHUNK_ROWS: u64 = 256;
+
+/// How often a bracket may be spoilt by writes before a lock is taken to keep them out.
+const TRIES_WITHOUT_LOCK: u32 = 3;
+
+/// What one round leaves for the next.
+pub(super) struct Rounds {
+    /// `None` while no table has rows to be read.
+    pub next_at: Option<Instant>,
+    views: Option<Views>,
+    scout: Option<Scout>,
+    progress: Option<Progress>,
+    /// The table last read, and the chunk size that suited it.
+    chunk_rows: Option<(TableName, Arc<AtomicU64>)>,
+    spoiled_by_writes: u32,
+    has_published: bool,
+}
+
+/// How a round makes sure that all before L is visible.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Method {
+    Gtids,
+    /// Makes L equal to H.
+    Lock(LockScope),
+    /// Reading a row with a lock waits for its writer. All reading then comes before step 3.
+    LockedReads,
+}
+
+impl Default for Rounds {
+    fn default() -> Self {
+        Self {
+            next_at: Some(Instant::now()),
+            views: None,
+            scout: None,
+            progress: None,
+            chunk_rows: None,
+            spoiled_by_writes: 0,
+            has_published: false,
+        }
+    }
+}
+
+impl Rounds {
+    pub fn wake(&mut self) {
+        self.next_at.get_or_insert_with(Instant::now);
+    }
+}
+
+impl Stream<'_> {
+    pub async fn round(&mut self) -> Result<()> {
+        sleep_until(self.rounds.next_at.unwrap_or_else(Instant::now)).await;
+        self.catch_up().await?;
+        let mut undefined: Vec<_> = self
+            .capture
+            .checkpoint
+            .catalog()
+            .unknown_tables()
+            .cloned()
+            .collect();
+        undefined.retain(|name| {
+            self.capture
+                .checkpoint
+                .coverage(name)
+                .is_some_and(|coverage| {
+                    *coverage != Coverage::Complete || !self.capture.is_established
+                })
+        });
+        if !undefined.is_empty() {
+            return self.learn(undefined).await;
+        }
+        let mut names = self.unread_tables().await?;
+        if names.is_empty() {
+            return self.end_of_rounds().await;
+        }
+        if self.rounds.progress.is_none() {
+            let done = names
+                .iter()
+                .filter_map(|name| self.reading(name))
+                .map(|reading| reading.rows)
+                .sum();
+            self.rounds.has_published = done > 0;
+            self.rounds.progress = Some(Progress::start(
+                names.len(),
+                done,
+                estimate_rows(&mut self.connection, &names).await?,
+            ));
+        }
+        let method = self.method(&names[0]);
+        // Beside a live stream a round is short, so that the stream never stands for long.
+        let span = match method {
+            Method::LockedReads => Span::LockedChunkPerView,
+            _ if self.capture.checkpoint.head.loading => {
+                Span::Until(std::time::Instant::now() + self.server.config.snapshot.max_round)
+            }
+            _ => Span::ChunkPerView,
+        };
+        let unread = names.len();
+        if !matches!(span, Span::Until(_)) {
+            names.truncate(1);
+        }
+        let mut parts = Vec::new();
+        let mut reads = Vec::new();
+        for name in &names {
+            let (part, read) = self
+                .prepare(name, method)
+                .await
+                .map_err(|fault| fault.at(name))?;
+            parts.push(part);
+            reads.push(read);
+        }
+        self.bracket = Some(Bracket::new(&parts, !matches!(method, Method::Lock(_))));
+        let scan = self.bracket_views(method, &names, reads, span).await;
+        let bracket = self.bracket.take();
+        match (
+            scan?,
+            bracket.map_or(Err(Spoiled::ByStatement), Bracket::close),
+        ) {
+            (scan, Ok(notes)) => {
+                self.rounds.spoiled_by_writes = 0;
+                self.publish_round(scan, parts, notes, unread).await
+            }
+            (_, Err(spoiled)) => {
+                debug!("Trying the round again: {spoiled:?}");
+                self.rounds.spoiled_by_writes += u32::from(spoiled == Spoiled::ByWrites);
+                Ok(())
+            }
+        }
+    }
+
+    /// Steps 1 to 4.
+    async fn bracket_views(
+        &mut self,
+        method: Method,
+        names: &[TableName],
+        reads: Vec<Read>,
+        span: Span,
+    ) -> Result<Scan> {
+        let mut views = match self.rounds.views.take() {
+            Some(views) => views,
+            None => Views::connect(&self.server).await?,
+        };
+        let mut lock = None;
+        match method {
+            Method::Gtids => {
+                views
+                    .open_after(
+                        &self.server,
+                        &mut self.connection,
+                        &self.capture.checkpoint.head.position,
+                    )
+                    .await?
+            }
+            Method::Lock(scope) => {
+                lock = Some(Lock::take(&self.server, scope, names).await?);
+                views.open().await?;
+            }
+            Method::LockedReads => views.open_for_locking().await?,
+        }
+        let mut scan = Scan::start(views, reads, span);
+        if method == Method::LockedReads {
+            scan.gather().await;
+        }
+        let end = self.server.log_end(&mut self.connection).await?;
+        if let Some(lock) = lock {
+            lock.release().await?;
+        }
+        self.read_to(&end).await?;
+        Ok(scan)
+    }
+
+    fn method(&self, first: &TableName) -> Method {
+        let checkpoint = &self.capture.checkpoint;
+        let may_lock_server =
+            checkpoint.head.loading && self.server.config.snapshot.locking != LockingMode::None;
+        let is_divisible = checkpoint
+            .catalog()
+            .table(first)
+            .is_some_and(|table| Read::is_divisible(table, &self.rows_to_read(first)));
+        let is_spoilt = self.rounds.spoiled_by_writes >= TRIES_WITHOUT_LOCK;
+        if self.server.has_gtids && checkpoint.head.position.gtids.is_some() && !is_spoilt {
+            Method::Gtids
+        } else if may_lock_server {
+            Method::Lock(LockScope::Server)
+        } else if is_divisible && !is_spoilt {
+            Method::LockedReads
+        } else {
+            Method::Lock(LockScope::Tables)
+        }
+    }
+
+    fn reading(&self, name: &TableName) -> Option<&Reading> {
+        match self.capture.checkpoint.coverage(name)? {
+            Coverage::Reading(reading) => Some(reading),
+            Coverage::Waiting | Coverage::Complete => None,
+        }
+    }
+
+    fn rows_to_read(&self, name: &TableName) -> Rows {
+        let requested = self
+            .reading(name)
+            .filter(|reading| reading.request.is_some());
+        match (requested, self.server.config.snapshot.selection(name)) {
+            (
+                Some(Reading {
+                    filter: Some(filter),
+                    ..
+                }),
+                _,
+            ) => Rows::Where(filter.clone()),
+            (_, Selection::Where(filter)) => Rows::Where(filter),
+            (None, Selection::Statement(select)) => Rows::Selected(select),
+            _ => Rows::All,
+        }
+    }
+
+    /// In the order in which they are read, with any that is begun first.
+    async fn unread_tables(&mut self) -> Result<Vec<TableName>> {
+        let (checkpoint, config) = (&self.capture.checkpoint, &self.server.config);
+        let mut unread = Vec::new();
+        for (name, coverage) in checkpoint.covered() {
+            let is_begun = match coverage {
+                Coverage::Complete | Coverage::Reading(Reading { paused: true, .. }) => continue,
+                _ if checkpoint
+                    .catalog()
+                    .table(name)
+                    .is_none_or(|table| table.sequence) =>
+                {
+                    continue;
+                }
+                Coverage::Reading(reading) => reading.after.is_some(),
+                Coverage::Waiting => false,
+            };
+            let rank = match config.snapshot.order {
+                TableOrder::Listed => config.tables.order(name) as u64,
+                _ if !checkpoint.head.loading => 0,
+                TableOrder::FewestRowsFirst => {
+                    estimate_rows(&mut self.connection, std::slice::from_ref(name)).await?
+                }
+                TableOrder::MostRowsFirst => {
+                    !estimate_rows(&mut self.connection, std::slice::from_ref(name)).await?
+                }
+            };
+            unread.push((!is_begun, rank, name));
+        }
+        unread.sort_unstable();
+        Ok(unread.into_iter().map(|(.., name)| name.clone()).collect())
+    }
+
+    async fn prepare(&mut self, name: &TableName, method: Method) -> Result<(Part, Read)> {
+        let table = self
+            .capture
+            .checkpoint
+            .catalog()
+            .table(name)
+            .cloned()
+            .unwrap_or_default();
+        let charsets = self
+            .capture
+            .definitions
+            .charsets_of(&mut self.connection, &table)
+            .await?;
+        let decoder = SelectDecoder::new(&table, charsets)?;
+        // Locked reads are held whole, so they start small.
+        let first = if method == Method::LockedReads {
+            FIRST_CHUNK_ROWS / 16
+        } else {
+            FIRST_CHUNK_ROWS
+        };
+        let learnt = self
+            .rounds
+            .chunk_rows
+            .take()
+            .filter(|(last, _)| last == name);
+        let learnt = learnt.unwrap_or_else(|| {
+            (
+                name.clone(),
+                Arc::new(
+                    self.server
+                        .config
+                        .snapshot
+                        .chunk_rows
+                        .unwrap_or(first)
+                        .into(),
+                ),
+            )
+        });
+        let chunk_rows = self.rounds.chunk_rows.insert(learnt).1.clone();
+        let read = Read {
+            table: table.clone(),
+            select_list: decoder.select_list().to_owned(),
+            rows: self.rows_to_read(name),
+            after: self.reading(name).and_then(|reading| reading.after.clone()),
+            chunk_rows: chunk_rows.clone(),
+        };
+        let reading = self.reading(name).cloned();
+        let encoder = self.capture.publisher.encoder.table(&table)?;
+        Ok((
+            Part {
+                is_new: reading.is_none(),
+                reading: reading.unwrap_or_default(),
+                key: table.key_columns(),
+                table,
+                decoder,
+                encoder,
+                chunk_rows,
+            },
+            read,
+        ))
+    }
+
+    async fn end_of_rounds(&mut self) -> Result<()> {
+        if let Some(progress) = self.rounds.progress.take() {
+            progress.finish();
+        }
+        self.rounds = Rounds {
+            next_at: None,
+            ..Rounds::default()
+        };
+        if self.capture.checkpoint.head.loading {
+            self.begin_tables(&[]).await?;
+            self.capture.checkpoint.head.loading = false;
+            self.capture.saver.hurry();
+            let delay = self.server.config.snapshot.streaming_delay;
+            if delay > Duration::ZERO {
+                info!("Waiting {delay:?} before streaming.");
+                self.capture.save().await?;
+                sleep(delay).await;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn snapshot_source(offset: &Offset) -> Source<'_> {
+    let now = now();
+    Source {
+        committed_at: now / 1_000_000_000 * 1_000_000,
+        processed_at: now,
+        file: &offset.file,
+        pos: offset.pos,
+        ..Source::default()
+    }
+}

@@ -1,0 +1,179 @@
+//! Follows the log on one connection, and gives rounds their turns.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bumpalo::Bump;
+use foldhash::HashMap;
+use futures_util::FutureExt;
+use tokio::time::{Instant, sleep, sleep_until};
+use tracing::info;
+
+use super::publisher::now;
+use super::round::{Bracket, Rounds};
+use super::rows::Codec;
+use super::{Capture, Mode, Until};
+use crate::catalog::TableName;
+use crate::fault::Result;
+use crate::mysql::binlog::{Events, Transaction, Transactions};
+use crate::mysql::{Connection, Offset, Server};
+
+pub(super) struct Stream<'a> {
+    pub capture: &'a mut Capture,
+    pub server: Arc<Server>,
+    /// For questions to the server.
+    pub connection: Connection,
+    pub log: Transactions,
+    pub codecs: HashMap<TableName, Codec>,
+    /// XA transactions that were prepared while this connection has been reading.
+    pub prepared: HashMap<String, Transaction>,
+    /// The topic of each table, once a TRUNCATE has made that matter.
+    pub topics: HashMap<TableName, Option<String>>,
+    pub rounds: Rounds,
+    pub bracket: Option<Bracket>,
+    pub arena: Bump,
+    pub gtid_text: String,
+    pub counts_changes: bool,
+    heartbeat_every: Duration,
+    next_heartbeat: Option<Instant>,
+}
+
+impl<'a> Stream<'a> {
+    pub fn new(
+        capture: &'a mut Capture,
+        server: Arc<Server>,
+        connection: Connection,
+        events: Events,
+    ) -> Self {
+        let settings = &server.config.settings;
+        let heartbeat_every = settings.duration("heartbeat.interval.ms");
+        Self {
+            counts_changes: settings.flag("provide.transaction.metadata"),
+            next_heartbeat: (!heartbeat_every.is_zero()).then(Instant::now),
+            heartbeat_every,
+            log: Transactions::new(events, &server),
+            codecs: HashMap::default(),
+            prepared: HashMap::default(),
+            topics: HashMap::default(),
+            rounds: Rounds::default(),
+            bracket: None,
+            arena: Bump::new(),
+            gtid_text: String::new(),
+            capture,
+            server,
+            connection,
+        }
+    }
+
+    pub async fn run(mut self, until: Until) -> Result<()> {
+        if !self.capture.is_established {
+            sleep(self.server.config.snapshot.delay).await;
+        }
+        self.survey().await?;
+        while self.capture.checkpoint.head.loading {
+            self.round().await?;
+        }
+        if !Mode::of(&self.server.config).streams {
+            return Ok(());
+        }
+        info!("Streaming.");
+        loop {
+            self.take_requests();
+            match self.rounds.next_at {
+                Some(due) if due <= Instant::now() => self.round().await?,
+                None if until == Until::CaughtUp => {
+                    self.catch_up().await?;
+                    if self.rounds.next_at.is_none() {
+                        return Ok(());
+                    }
+                }
+                due => self.step(due).await?,
+            }
+        }
+    }
+
+    /// Reads to the log's present end.
+    pub async fn catch_up(&mut self) -> Result<()> {
+        let end = self.server.log_end(&mut self.connection).await?;
+        self.read_to(&end).await
+    }
+
+    pub async fn read_to(&mut self, end: &Offset) -> Result<()> {
+        while self.capture.checkpoint.head.position.offset < *end {
+            self.step(None).await?;
+        }
+        Ok(())
+    }
+
+    /// Takes in the next transaction, or returns at `wake_at` or when something else is due.
+    async fn step(&mut self, wake_at: Option<Instant>) -> Result<()> {
+        let next = match self.log.next().now_or_never() {
+            Some(next) => Some(next),
+            None => self.wait(wake_at).await?,
+        };
+        if let Some(next) = next {
+            let transaction = next?;
+            let gtid = transaction
+                .as_ref()
+                .map(|transaction| transaction.beginning.gtid.clone());
+            if let Some(transaction) = transaction {
+                self.take_in(transaction).await?;
+            }
+            let (head, events) = (&mut self.capture.checkpoint.head, self.log.events());
+            (head.position.offset, head.position.stamp) = (events.at.clone(), events.stamp);
+            if let Some(gtid) = gtid {
+                head.within = None;
+                head.position
+                    .server
+                    .get_or_insert_with(|| self.server.identity.clone());
+                match (&mut head.position.gtids, gtid) {
+                    (Some(gtids), Some(gtid)) => gtids.insert(&gtid),
+                    (gtids, _) => *gtids = None,
+                }
+            }
+        }
+        if self.next_heartbeat.is_some_and(|due| due <= Instant::now())
+            && !self.capture.checkpoint.head.loading
+        {
+            Box::pin(self.heartbeat()).await?;
+        }
+        self.capture.offer_save()
+    }
+
+    async fn wait(
+        &mut self,
+        wake_at: Option<Instant>,
+    ) -> Result<Option<Result<Option<Transaction>>>> {
+        let capture = &mut *self.capture;
+        capture.publisher.sink.flush()?;
+        let save_at = capture
+            .saver
+            .due(&capture.checkpoint)
+            .filter(|_| capture.is_established);
+        let heartbeat_at = self
+            .next_heartbeat
+            .filter(|_| !capture.checkpoint.head.loading);
+        let wake_at = [wake_at, save_at, heartbeat_at].into_iter().flatten().min();
+        Ok(tokio::select! {
+            biased;
+            next = self.log.next() => Some(next),
+            () = sleep_until(wake_at.unwrap_or_else(Instant::now)), if wake_at.is_some() => None,
+            () = capture.saver.request_arrived() => None,
+        })
+    }
+
+    async fn heartbeat(&mut self) -> Result<()> {
+        self.next_heartbeat = Some(Instant::now() + self.heartbeat_every);
+        self.capture
+            .publisher
+            .publish(|encoder, records| encoder.heartbeat(now(), records))
+            .await?;
+        if let Some(action) = self.server.config.settings.get("heartbeat.action.query") {
+            self.connection
+                .execute(action)
+                .await
+                .map_err(|fault| fault.at("heartbeat.action.query"))?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,137 @@
+//! Learns from the server the definitions that the log has not given.
+//!
+//! The server shows a table as it is now, while the stream stands somewhere before. The two agree
+//! only if the log holds no DDL on the table in between, so nothing is accepted without that check.
+
+use std::sync::Arc;
+
+use tracing::{debug, warn};
+
+use super::stream::Stream;
+use crate::catalog::{Table, TableName};
+use crate::checkpoint::Coverage;
+use crate::fault::{Kind, Result};
+use crate::mysql::binlog::Scout;
+use crate::mysql::definitions::{self, Shown};
+
+impl Stream<'_> {
+    /// Catches up, and then learns every table and database that the catalog lacks.
+    pub async fn survey(&mut self) -> Result<()> {
+        let checkpoint = &self.capture.checkpoint;
+        checkpoint
+            .catalog()
+            .tables()
+            .for_each(|table| self.warn_of_cascades(table));
+        self.catch_up().await?;
+        let databases = definitions::databases(&mut self.connection).await?;
+        let mut names = definitions::table_names(&mut self.connection).await?;
+        if !names
+            .iter()
+            .any(|name| self.server.config.tables.captures(name))
+        {
+            definitions::require_select(&mut self.connection).await?;
+            warn!(
+                "No table is captured yet. Check the include and exclude lists, which match whole names such as `shop.orders`."
+            );
+        }
+        for (name, charset, _) in &databases {
+            if self
+                .capture
+                .checkpoint
+                .catalog()
+                .database_charset(name)
+                .is_none()
+            {
+                self.capture.checkpoint.define_database(name, charset);
+            }
+        }
+        names.retain(|name| self.capture.checkpoint.catalog().table(name).is_none());
+        self.learn(names).await
+    }
+
+    /// A table with DDL ahead of the stream is left undefined.
+    pub async fn learn(&mut self, names: Vec<TableName>) -> Result<()> {
+        if names.is_empty() {
+            return Ok(());
+        }
+        let mut shown = Vec::new();
+        for name in &names {
+            shown.push(
+                match definitions::show(&self.server, &mut self.connection, name).await {
+                    Err(fault) if fault.kind.passes() => return Err(fault),
+                    shown => shown,
+                },
+            );
+        }
+        let scout = self.scout_ahead().await?;
+        for (name, shown) in names.into_iter().zip(shown) {
+            let is_captured = self.server.config.tables.captures(&name);
+            if is_captured && self.capture.checkpoint.coverage(&name).is_none() {
+                self.take_up(&name);
+            }
+            match shown {
+                _ if scout.ddl_on(&name).is_some() => self.capture.checkpoint.leave_undefined(name),
+                Ok(Shown { table, sql }) => {
+                    self.warn_of_cascades(&table);
+                    self.capture.checkpoint.define(table.into());
+                    if !self.capture.is_established {
+                        self.capture.shown.insert(name, sql);
+                    }
+                }
+                Err(fault) if is_captured => return Err(fault.at(name)),
+                Err(fault) => {
+                    debug!("{name}: {}", fault.cause);
+                    self.capture.checkpoint.leave_undefined(name);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// For a table whose rows are in the log though no DDL made it. Tells whether to publish them.
+    pub fn adopt(&mut self, name: &TableName) -> bool {
+        if !self.capture.is_established
+            || self
+                .capture
+                .checkpoint
+                .catalog()
+                .table(name)
+                .is_some_and(|table| table.sequence)
+        {
+            return false;
+        }
+        self.capture.checkpoint.leave_undefined(name.clone());
+        self.take_up(name);
+        self.capture.checkpoint.coverage(name) == Some(&Coverage::Complete)
+    }
+
+    fn take_up(&mut self, name: &TableName) {
+        self.capture
+            .checkpoint
+            .cover(name, Some(self.capture.coverage_of_existing(name)));
+        self.rounds.wake();
+    }
+
+    /// The definition that the rows at the stream's position need, or else a stop.
+    pub async fn recover(&mut self, name: &TableName) -> Result<Arc<Table>> {
+        let shown = definitions::show(&self.server, &mut self.connection, name).await;
+        match self.scout_ahead().await?.ddl_on(name) {
+            Some(offset) => Err(Kind::Definition.because(format_args!(
+                "its definition is not known, and the server's is no use because it was changed again at {offset}"
+            ))),
+            None => Ok(shown?.table.into()),
+        }
+    }
+
+    async fn scout_ahead(&mut self) -> Result<Scout> {
+        let mut scout = Scout::new(self.capture.checkpoint.head.position.offset.clone());
+        scout
+            .look(
+                &self.server,
+                &mut self.capture.definitions,
+                &mut self.connection,
+            )
+            .await?;
+        Ok(scout)
+    }
+}

@@ -1,0 +1,62 @@
+//! An ordered log of keyed records, of which only the last for each key need be kept.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::folder::Folder;
+use super::topic::Topic;
+use crate::config::Config;
+use crate::fault::Result;
+use crate::sink::Producer;
+
+/// A key, and its value or `None` to delete it. Values are JSON.
+pub(super) type Record = (String, Option<Vec<u8>>);
+
+pub struct Journal(Place);
+
+enum Place {
+    Topic(Box<Topic>),
+    Folder(Folder),
+}
+
+impl Journal {
+    /// Creates the topic if it is missing.
+    pub async fn in_kafka(config: &Config, producer: Arc<Producer>) -> Result<Self> {
+        Ok(Self(Place::Topic(Box::new(
+            Topic::open(config, producer).await?,
+        ))))
+    }
+
+    pub fn in_folder(config: &Config, folder: &Path) -> Result<Self> {
+        Ok(Self(Place::Folder(Folder::open(folder, &config.name)?)))
+    }
+
+    /// Durable on return. After a failure, some first part of `records` may have been written.
+    /// Returns a number that is higher for each later append by any process.
+    pub(super) async fn append(&mut self, records: Vec<Record>) -> Result<u64> {
+        match &mut self.0 {
+            Place::Topic(topic) => topic.append(&records).await,
+            // Its writers share a clock.
+            Place::Folder(folder) => folder
+                .append(records)
+                .await
+                .map(|()| jiff::Timestamp::now().as_microsecond().unsigned_abs()),
+        }
+    }
+
+    /// Records not given yet, at least up to the last one that this journal appended.
+    pub(super) async fn read(&mut self) -> Result<Vec<Record>> {
+        match &mut self.0 {
+            Place::Topic(topic) => topic.read().await,
+            Place::Folder(folder) => folder.read(),
+        }
+    }
+
+    /// Waits a while for more records. Safe to cancel.
+    pub(super) async fn watch(&mut self) -> Result<Vec<Record>> {
+        match &mut self.0 {
+            Place::Topic(topic) => topic.watch().await,
+            Place::Folder(folder) => folder.watch().await,
+        }
+    }
+}

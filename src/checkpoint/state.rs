@@ -1,0 +1,283 @@
+//! The checkpoint in memory. It always describes exactly what has been handed to the sink.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
+use serde::{Deserialize, Serialize};
+
+use super::RequestId;
+use crate::catalog::{Catalog, Ddl, Effect, Table, TableName};
+use crate::mysql::snapshot::Cursor;
+use crate::mysql::{FileStamp, Offset, Position};
+
+pub struct Checkpoint {
+    pub head: Head,
+    catalog: Catalog,
+    /// Has every captured table, and no other.
+    coverage: HashMap<TableName, Coverage>,
+    changed: HashSet<Subject>,
+    handled: Vec<RequestId>,
+}
+
+/// The part that changes with every transaction.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Head {
+    pub position: Position,
+    /// How far the transaction after `position` has been published.
+    pub within: Option<Within>,
+    /// Where each XA transaction that still awaits its outcome was prepared.
+    pub prepared: BTreeMap<String, Offset>,
+    /// The first snapshot is not finished.
+    pub loading: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Within {
+    /// Another server's log cuts the same transaction differently, so there it starts again.
+    pub transaction: Offset,
+    pub stamp: Option<FileStamp>,
+    /// Items before this one are done, and so are this one's first `rows` rows.
+    pub item: u64,
+    pub rows: u32,
+    /// Changes so far by table, if transaction metadata is on.
+    pub changes: Vec<(TableName, u64)>,
+}
+
+/// How much of a captured table its topic holds.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Coverage {
+    /// Nothing yet, and its changes are not published until a round takes it up.
+    Waiting,
+    /// Its changes are published, and some of its rows are still to be read.
+    Reading(Reading),
+    Complete,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Reading {
+    pub after: Option<Cursor>,
+    /// Rows published up to `after`.
+    pub rows: u64,
+    /// The request that asked for this reading, if one did.
+    pub request: Option<RequestId>,
+    pub filter: Option<String>,
+    pub paused: bool,
+    /// `after` holds a masked value, and is left out when saving.
+    #[serde(skip)]
+    pub is_secret: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Subject {
+    Database(String),
+    Table(TableName),
+}
+
+/// What is saved of one subject.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Entry {
+    Database {
+        name: String,
+        charset: String,
+    },
+    Table {
+        name: TableName,
+        definition: Option<Arc<Table>>,
+        coverage: Option<Coverage>,
+    },
+}
+
+/// What has changed since the last save.
+pub struct Update {
+    pub(super) head: Head,
+    pub(super) entries: Vec<(Subject, Option<Entry>)>,
+    pub(super) handled: Vec<RequestId>,
+}
+
+impl Entry {
+    pub fn subject(&self) -> Subject {
+        match self {
+            Self::Database { name, .. } => Subject::Database(name.clone()),
+            Self::Table { name, .. } => Subject::Table(name.clone()),
+        }
+    }
+}
+
+impl Checkpoint {
+    pub fn new(position: Position) -> Self {
+        Self::of(Head {
+            position,
+            within: None,
+            prepared: BTreeMap::new(),
+            loading: false,
+        })
+    }
+
+    pub(super) fn of(head: Head) -> Self {
+        Self {
+            head,
+            catalog: Catalog::default(),
+            coverage: HashMap::default(),
+            changed: HashSet::default(),
+            handled: Vec::new(),
+        }
+    }
+
+    /// Forgets everything, in such a way that the next save does too.
+    pub fn start_over(&mut self, position: Position) {
+        let old = std::mem::replace(self, Self::new(position));
+        self.changed = old.changed;
+        self.changed.extend(
+            old.catalog
+                .databases()
+                .map(|(name, _)| Subject::Database(name.to_owned())),
+        );
+        let tables = old
+            .catalog
+            .tables()
+            .map(|table| &table.name)
+            .chain(old.catalog.unknown_tables());
+        self.changed.extend(
+            tables
+                .chain(old.coverage.keys())
+                .cloned()
+                .map(Subject::Table),
+        );
+    }
+
+    pub(super) fn restore(&mut self, entry: Entry) {
+        match entry {
+            Entry::Database { name, charset } => self.catalog.insert_database(&name, &charset),
+            Entry::Table {
+                name,
+                definition,
+                coverage,
+            } => {
+                self.coverage
+                    .extend(coverage.map(|coverage| (name.clone(), coverage)));
+                match definition {
+                    Some(table) => self.catalog.insert(table),
+                    None => self.catalog.insert_unknown(name),
+                }
+            }
+        }
+    }
+
+    pub fn catalog(&self) -> &Catalog {
+        &self.catalog
+    }
+
+    pub fn apply(&mut self, ddl: &Ddl) -> Vec<Effect> {
+        let effects = self.catalog.apply(ddl);
+        for effect in &effects {
+            match effect {
+                Effect::Created(table) => self.touch(&table.name),
+                Effect::Altered { old_name, table } => {
+                    self.touch(old_name);
+                    self.touch(&table.name);
+                }
+                Effect::Dropped(table) | Effect::Unknown { table, .. } => self.touch(table),
+                Effect::Database(name) => {
+                    self.changed.insert(Subject::Database(name.clone()));
+                }
+                Effect::Truncated(_) | Effect::Unlogged { .. } => {}
+            }
+        }
+        effects
+    }
+
+    pub fn define(&mut self, table: Arc<Table>) {
+        self.touch(&table.name);
+        self.catalog.insert(table);
+    }
+
+    /// Notes that the table exists, and that its definition is not known.
+    pub fn leave_undefined(&mut self, name: TableName) {
+        self.touch(&name);
+        self.catalog.insert_unknown(name);
+    }
+
+    pub fn forget(&mut self, name: &TableName) {
+        self.catalog.remove(name);
+        self.cover(name, None);
+    }
+
+    pub fn define_database(&mut self, name: &str, charset: &str) {
+        self.changed.insert(Subject::Database(name.to_owned()));
+        self.catalog.insert_database(name, charset);
+    }
+
+    pub fn coverage(&self, name: &TableName) -> Option<&Coverage> {
+        self.coverage.get(name)
+    }
+
+    pub fn covered(&self) -> impl Iterator<Item = (&TableName, &Coverage)> {
+        self.coverage.iter()
+    }
+
+    pub fn cover(&mut self, name: &TableName, coverage: Option<Coverage>) {
+        self.touch(name);
+        match coverage {
+            Some(coverage) => self.coverage.insert(name.clone(), coverage),
+            None => self.coverage.remove(name),
+        };
+    }
+
+    /// The request is deleted once what it changed has been saved.
+    pub fn mark_handled(&mut self, request: RequestId) {
+        self.handled.push(request);
+    }
+
+    fn touch(&mut self, name: &TableName) {
+        self.changed.insert(Subject::Table(name.clone()));
+    }
+
+    pub(super) fn has_changes_beside_head(&self) -> bool {
+        !self.changed.is_empty() || !self.handled.is_empty()
+    }
+
+    pub fn take_update(&mut self) -> Update {
+        let changed = std::mem::take(&mut self.changed);
+        Update {
+            head: self.head.clone(),
+            entries: changed
+                .into_iter()
+                .map(|subject| (subject.clone(), self.entry(subject)))
+                .collect(),
+            handled: std::mem::take(&mut self.handled),
+        }
+    }
+
+    fn entry(&self, subject: Subject) -> Option<Entry> {
+        match subject {
+            Subject::Database(name) => Some(Entry::Database {
+                charset: self.catalog.database_charset(&name)?.to_owned(),
+                name,
+            }),
+            Subject::Table(name) => {
+                let (definition, mut coverage) = (
+                    self.catalog.table(&name).cloned(),
+                    self.coverage(&name).cloned(),
+                );
+                if let Some(Coverage::Reading(
+                    reading @ Reading {
+                        is_secret: true, ..
+                    },
+                )) = &mut coverage
+                {
+                    (reading.after, reading.rows) = (None, 0);
+                }
+                let exists =
+                    definition.is_some() || coverage.is_some() || self.catalog.is_unknown(&name);
+                exists.then_some(Entry::Table {
+                    name,
+                    definition,
+                    coverage,
+                })
+            }
+        }
+    }
+}

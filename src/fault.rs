@@ -1,0 +1,194 @@
+//! What can go wrong while a connector runs, and what follows each kind.
+
+use std::fmt;
+
+use tokio::sync::watch;
+
+use crate::config::ConfigError;
+
+pub type Result<T, E = Fault> = std::result::Result<T, E>;
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub struct Fault {
+    pub kind: Kind,
+    pub cause: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Config,
+    MySqlUnreachable,
+    MySqlTls,
+    Login,
+    Grant,
+    BinlogSetting,
+    QueryRefused,
+    Busy,
+    LockTimeout,
+    ServerIdClash,
+    PositionPurged,
+    OtherLog,
+    DamagedLog,
+    UnknownEvent,
+    RowsNotLogged,
+    Definition,
+    Unconvertible,
+    KafkaUnreachable,
+    KafkaRefused,
+    RecordTooLarge,
+    RegistryUnreachable,
+    SchemaRefused,
+    Checkpoint,
+    Superseded,
+    Output,
+}
+
+impl Kind {
+    pub fn because(self, cause: impl fmt::Display) -> Fault {
+        Fault {
+            kind: self,
+            cause: cause.to_string(),
+        }
+    }
+
+    /// Whether trying again can help without a person's doing.
+    pub fn passes(self) -> bool {
+        matches!(
+            self,
+            Self::MySqlUnreachable
+                | Self::Busy
+                | Self::LockTimeout
+                | Self::KafkaUnreachable
+                | Self::RegistryUnreachable
+        )
+    }
+
+    /// `None` where only the cause can name the remedy.
+    pub fn remedy(self) -> Option<&'static str> {
+        Some(match self {
+            Self::Config | Self::BinlogSetting | Self::Unconvertible | Self::Busy => return None,
+            Self::MySqlUnreachable => {
+                "Check that MySQL is running, and check database.hostname and database.port"
+            }
+            Self::MySqlTls => {
+                "Check database.ssl.mode, database.ssl.truststore and database.ssl.keystore"
+            }
+            Self::Login => "Check database.user and database.password",
+            Self::Grant => {
+                "Give database.user its rights: GRANT SELECT, RELOAD, SHOW DATABASES, \
+                 REPLICATION SLAVE, REPLICATION CLIENT ON *.*"
+            }
+            Self::QueryRefused => {
+                "Mend what MySQL names, or the setting that holds this SQL, and start again"
+            }
+            Self::LockTimeout => {
+                "End the long statement that holds it, raise snapshot.lock.timeout.ms, or turn \
+                 GTIDs on so that no lock is needed"
+            }
+            Self::ServerIdClash => {
+                "Give each connector and replica its own database.server.id, or leave it unset"
+            }
+            Self::PositionPurged => {
+                "Take a new snapshot with `rowtide offsets reset` or snapshot.mode=when_needed, \
+                 and raise binlog_expire_logs_seconds"
+            }
+            Self::OtherLog => {
+                "Point database.hostname at a server that holds the log which was being read, or \
+                 take a new snapshot with `rowtide offsets reset`"
+            }
+            Self::DamagedLog => {
+                "Check the file with mysqlbinlog, and read from a replica whose log is whole, or \
+                 take a new snapshot with `rowtide offsets reset`"
+            }
+            Self::UnknownEvent => {
+                "Upgrade rowtide, or turn off the server feature that writes it and take a new \
+                 snapshot with `rowtide offsets reset`"
+            }
+            Self::RowsNotLogged => {
+                "Set binlog_format=ROW and binlog_row_image=FULL in every session, then pass the \
+                 transaction with `rowtide offsets skip` and read the table again with `rowtide \
+                 snapshot`"
+            }
+            Self::Definition => {
+                "Leave the table out with table.exclude.list until the connector has caught up, \
+                 then add it again, which reads it anew"
+            }
+            Self::KafkaUnreachable => {
+                "Check that the brokers are running, and check --kafka or bootstrap.servers and \
+                 the security settings"
+            }
+            Self::KafkaRefused => {
+                "Check that the topic exists or set topic.creation.default.*, and check the \
+                 credentials and their ACLs"
+            }
+            Self::RecordTooLarge => {
+                "Raise the topic's max.message.bytes and producer.override.max.request.size, or \
+                 leave the large column out with column.exclude.list"
+            }
+            Self::RegistryUnreachable => "Check schema.registry.url",
+            Self::SchemaRefused => {
+                "Relax the subject's compatibility level, or check the registry's credentials"
+            }
+            Self::Checkpoint => {
+                "Mend the checkpoint's topic or --state-dir, or start over with `rowtide offsets \
+                 reset`"
+            }
+            Self::Superseded => "Run one copy of each connector, or give this one another name",
+            Self::Output => "Check the program or file that takes standard output",
+        })
+    }
+}
+
+impl Fault {
+    /// Puts the table, position or step before the cause.
+    pub fn at(self, place: impl fmt::Display) -> Self {
+        self.kind.because(format_args!("{place}: {}", self.cause))
+    }
+}
+
+impl From<ConfigError> for Fault {
+    fn from(error: ConfigError) -> Self {
+        Kind::Config.because(error)
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.kind.remedy() {
+            Some(remedy) => write!(f, "{}. {remedy}.", self.cause.trim_end_matches('.')),
+            None => f.write_str(&self.cause),
+        }
+    }
+}
+
+/// Carries the first fault of a connector's background work to the task that runs it.
+#[derive(Clone, Default)]
+pub struct Alarm(watch::Sender<Option<Fault>>);
+
+impl Alarm {
+    pub fn raise(&self, fault: Fault) {
+        self.0.send_modify(|first| {
+            first.get_or_insert(fault);
+        });
+    }
+
+    pub async fn raised(&self) -> Fault {
+        let mut faults = self.0.subscribe();
+        loop {
+            if let Some(fault) = faults.borrow_and_update().clone() {
+                return fault;
+            }
+            // `self` is a sender, so the channel cannot close.
+            let _ = faults.changed().await;
+        }
+    }
+
+    /// Runs `work` until it ends or the alarm is raised.
+    pub async fn guard<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        tokio::select! {
+            biased;
+            fault = self.raised() => Err(fault),
+            result = work => result,
+        }
+    }
+}

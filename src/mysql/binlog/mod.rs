@@ -1,0 +1,20 @@
+//! The binlog, from bytes to whole transactions: [`Events`], then parts, then [`Transactions`].
+
+mod code;
+mod events;
+mod parts;
+mod query;
+mod scout;
+pub mod seek;
+mod transactions;
+
+pub use events::{Events, Start};
+pub use parts::{Beginning, Ending, Item};
+pub use query::{Query, Understood};
+pub use scout::{Scout, find_prepared};
+pub use transactions::{Items, Transaction, Transactions};
+
+/// A server id that is unlikely to evict another reader: people give theirs small numbers.
+pub fn any_reader_id() -> u32 {
+    fastrand::u32(1 << 31..u32::MAX)
+}

@@ -1,0 +1,122 @@
+//! Where to start reading, and the refusal of any log but the one that was being read.
+
+use super::parts::{Part, Parts};
+use super::{Events, Start, any_reader_id};
+use crate::fault::{Kind, Result};
+use crate::mysql::server::select_gtids;
+use crate::mysql::{Connection, GtidSet, Position, Server};
+
+/// How long a server that lacks published transactions gets to apply them.
+const CATCH_UP_SECONDS: u32 = 10;
+
+/// A position for a first start. With MySQL's GTIDs, all that was logged before it is visible.
+pub async fn present(server: &Server, connection: &mut Connection) -> Result<Position> {
+    if !server.has_gtids || server.dialect.mariadb {
+        let offset = server.log_end(connection).await?;
+        let state = format!(
+            "SELECT BINLOG_GTID_POS(X'{}', {})",
+            hex::encode(&*offset.file),
+            offset.pos
+        );
+        let gtids = match server.dialect.mariadb {
+            true => Some(select_gtids(connection, &state).await?),
+            false => None,
+        };
+        return Ok(Position {
+            offset,
+            stamp: None,
+            server: Some(server.identity.clone()),
+            gtids,
+        });
+    }
+    // The visible set can have holes, so the position is that of the first transaction outside it.
+    let visible = select_gtids(connection, "SELECT @@GLOBAL.gtid_executed").await?;
+    let end = server.log_end(connection).await?;
+    let events = Events::open(server, any_reader_id(), Start::After(&visible)).await?;
+    let mut parts = Parts::new(events, server);
+    let offset = loop {
+        if parts.events.at >= end {
+            break parts.events.at;
+        }
+        if let Part::Begin(first) = parts.next().await? {
+            break first.offset;
+        }
+    };
+    Ok(Position {
+        offset,
+        stamp: None,
+        server: Some(server.identity.clone()),
+        gtids: Some(visible),
+    })
+}
+
+/// Opens the log at `position`: by its offset on the server that gave it, and else by its GTIDs.
+pub async fn resume(
+    server: &Server,
+    connection: &mut Connection,
+    reader_id: u32,
+    position: &mut Position,
+) -> Result<Events> {
+    let offset = position.offset.clone();
+    let opened = async {
+        let Some(gtids) = position.gtids.as_ref().filter(|_| server.has_gtids) else {
+            return by_offset(server, reader_id, position).await;
+        };
+        // An offset spares the server a scan of the file, and shows up a log that was reset.
+        if position.server.as_ref() == Some(&server.identity) {
+            match by_offset(server, reader_id, position).await {
+                // The purged file may have held nothing after the position.
+                Err(fault)
+                    if fault.kind == Kind::PositionPurged
+                        && server.log_end(connection).await? > offset => {}
+                opened => return opened,
+            }
+        }
+        let events = by_gtids(server, connection, reader_id, gtids).await?;
+        position.server = None;
+        Ok(events)
+    };
+    let events = opened
+        .await
+        .map_err(|fault| fault.at(format_args!("resuming at {offset}")))?;
+    (position.offset, position.stamp) = (events.at.clone(), events.stamp);
+    Ok(events)
+}
+
+async fn by_offset(server: &Server, reader_id: u32, position: &Position) -> Result<Events> {
+    let events = Events::open(server, reader_id, Start::At(&position.offset)).await?;
+    if position.stamp.is_some() && position.stamp != events.stamp {
+        return Err(
+            Kind::OtherLog.because("this server's binlog file of that name is another file")
+        );
+    }
+    Ok(events)
+}
+
+async fn by_gtids(
+    server: &Server,
+    connection: &mut Connection,
+    reader_id: u32,
+    gtids: &GtidSet,
+) -> Result<Events> {
+    if server.dialect.mariadb {
+        return Events::open(server, reader_id, Start::After(gtids)).await;
+    }
+    let is_followed = |origin: &_| server.follows(origin);
+    let published = gtids.of_servers(is_followed);
+    if !server
+        .shows(connection, &published, CATCH_UP_SECONDS)
+        .await?
+    {
+        let lacking = format!("SELECT GTID_SUBTRACT('{published}', @@GLOBAL.gtid_executed)");
+        let lacking = select_gtids(connection, &lacking).await?;
+        return Err(Kind::OtherLog.because(format_args!(
+            "this server lacks transactions that were already read: {lacking}"
+        )));
+    }
+    let mut unwanted = select_gtids(connection, "SELECT @@GLOBAL.gtid_purged")
+        .await?
+        .of_servers(|origin| !is_followed(origin));
+    unwanted.extend(gtids);
+    Events::open(server, reader_id, Start::After(&unwanted)).await
+}

@@ -1,0 +1,102 @@
+//! What all of rowtide's Kafka clients share: their log, and the kinds of their errors.
+
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use rdkafka::config::RDKafkaLogLevel;
+use rdkafka::consumer::ConsumerContext;
+use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+use rdkafka::{ClientConfig, ClientContext};
+use tracing::{debug, warn};
+
+use crate::fault::{Fault, Kind};
+
+const WARN_EVERY: Duration = Duration::from_secs(10);
+
+/// Keeps the latest trouble with a broker, which says more than a time-out does.
+#[derive(Clone, Default)]
+pub struct Trouble(Arc<Mutex<Option<(Fault, Instant)>>>);
+
+impl Trouble {
+    pub fn latest(&self) -> Option<Fault> {
+        let latest = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        latest.as_ref().map(|(fault, _)| fault.clone())
+    }
+}
+
+impl ClientContext for Trouble {
+    fn log(&self, _: RDKafkaLogLevel, facility: &str, message: &str) {
+        debug!("Kafka client: {facility} {message}");
+    }
+
+    fn error(&self, error: KafkaError, reason: &str) {
+        use RDKafkaErrorCode::{AllBrokersDown, GroupAuthorizationFailed, PartitionEOF};
+        let Some(code) = error.rdkafka_error_code().filter(|code| {
+            !matches!(
+                code,
+                AllBrokersDown | PartitionEOF | GroupAuthorizationFailed
+            )
+        }) else {
+            return;
+        };
+        let mut latest = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let warned_at = match latest.take() {
+            Some((_, warned_at)) if warned_at.elapsed() < WARN_EVERY => warned_at,
+            _ => {
+                warn!("Kafka: {reason}");
+                Instant::now()
+            }
+        };
+        *latest = Some((kind_of(code).because(reason), warned_at));
+    }
+}
+
+impl ConsumerContext for Trouble {}
+
+pub fn kind_of(code: RDKafkaErrorCode) -> Kind {
+    use RDKafkaErrorCode as Code;
+    match code {
+        Code::MessageSizeTooLarge | Code::MessageBatchTooLarge => Kind::RecordTooLarge,
+        Code::BrokerTransportFailure
+        | Code::AllBrokersDown
+        | Code::Resolve
+        | Code::OperationTimedOut
+        | Code::TimedOutQueue
+        | Code::RequestTimedOut
+        | Code::NetworkException
+        | Code::LeaderNotAvailable
+        | Code::NotLeaderForPartition
+        | Code::NotController
+        | Code::BrokerNotAvailable
+        | Code::ThrottlingQuotaExceeded => Kind::KafkaUnreachable,
+        _ => Kind::KafkaRefused,
+    }
+}
+
+impl From<KafkaError> for Fault {
+    fn from(error: KafkaError) -> Self {
+        match error {
+            // Its text would quote the value, which may be a secret.
+            KafkaError::ClientConfig(_, problem, name, _) => {
+                Kind::Config.because(format_args!("the Kafka setting {name}: {problem}"))
+            }
+            KafkaError::ClientCreation(problem) => {
+                Kind::Config.because(format_args!("the Kafka settings: {problem}"))
+            }
+            error => error
+                .rdkafka_error_code()
+                .map_or(Kind::KafkaRefused, kind_of)
+                .because(error),
+        }
+    }
+}
+
+/// Sets those of `defaults` that the user has not.
+pub fn with_defaults(mut config: ClientConfig, defaults: &[(&str, &str)]) -> ClientConfig {
+    for (name, value) in defaults {
+        if config.get(name).is_none() {
+            config.set(*name, *value);
+        }
+    }
+    config
+}

@@ -1,0 +1,103 @@
+//! Looks topics up and creates them.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, ResourceSpecifier, TopicReplication};
+use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+
+use super::client::Trouble;
+use crate::config::{KafkaSettings, TopicSpec};
+use crate::fault::{Fault, Kind, Result};
+
+const TIMEOUT: Duration = Duration::from_secs(15);
+
+#[derive(Clone)]
+pub struct Cluster(Arc<AdminClient<Trouble>>);
+
+impl Cluster {
+    pub fn new(settings: &KafkaSettings) -> Result<Self> {
+        let mut config = settings.admin()?;
+        config.set("allow.auto.create.topics", "false");
+        Ok(Self(Arc::new(
+            config.create_with_context(Trouble::default())?,
+        )))
+    }
+
+    /// `None` if there is no such topic.
+    pub async fn partitions(&self, topic: &str) -> Result<Option<i32>> {
+        let (admin, name) = (self.0.clone(), topic.to_owned());
+        let ask = move || {
+            let metadata = admin.inner().fetch_metadata(Some(&name), TIMEOUT)?;
+            let Some(found) = metadata.topics().first() else {
+                return Ok(None);
+            };
+            match found.error().map(RDKafkaErrorCode::from) {
+                None => Ok(i32::try_from(found.partitions().len()).ok()),
+                Some(RDKafkaErrorCode::UnknownTopicOrPartition) => Ok(None),
+                Some(code) => Err(KafkaError::MetadataFetch(code)),
+            }
+        };
+        let answer = tokio::task::spawn_blocking(ask)
+            .await
+            .map_err(|error| Kind::KafkaUnreachable.because(error))?;
+        answer.map_err(|error| about(topic, error))
+    }
+
+    /// Leaves a topic that exists as it is, and needs no right to create it then.
+    pub async fn ensure(&self, topic: &str, spec: &TopicSpec) -> Result<()> {
+        if self.partitions(topic).await?.is_some() {
+            return Ok(());
+        }
+        let mut new = NewTopic::new(
+            topic,
+            spec.partitions,
+            TopicReplication::Fixed(spec.replication_factor),
+        );
+        new.config = spec
+            .settings
+            .iter()
+            .map(|(name, value)| (&**name, &**value))
+            .collect();
+        let outcomes = self
+            .0
+            .create_topics([&new], &options())
+            .await
+            .map_err(|error| about(topic, error))?;
+        match outcomes.into_iter().find_map(Result::err) {
+            None | Some((_, RDKafkaErrorCode::TopicAlreadyExists)) => Ok(()),
+            Some((_, code)) => Err(about(topic, KafkaError::AdminOp(code)).at("creating a topic")),
+        }
+    }
+
+    /// Empty if the topic's settings may not be read.
+    pub async fn settings(&self, topic: &str) -> Result<HashMap<String, String>> {
+        let described = self
+            .0
+            .describe_configs([&ResourceSpecifier::Topic(topic)], &options())
+            .await;
+        let resources = described
+            .map_err(|error| about(topic, error))?
+            .into_iter()
+            .flatten();
+        let entries = resources.flat_map(|resource| resource.entries);
+        Ok(entries
+            .filter_map(|entry| Some((entry.name, entry.value?)))
+            .collect())
+    }
+}
+
+fn options() -> AdminOptions {
+    AdminOptions::new()
+        .request_timeout(Some(TIMEOUT))
+        .operation_timeout(Some(TIMEOUT))
+}
+
+fn about(topic: &str, error: KafkaError) -> Fault {
+    let fault = match error {
+        KafkaError::AdminOp(code) => super::client::kind_of(code).because(code),
+        error => error.into(),
+    };
+    fault.at(format_args!("topic {topic}"))
+}

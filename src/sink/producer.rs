@@ -1,0 +1,232 @@
+//! A connector's one Kafka producer, which carries its changes and its checkpoint.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicI64, AtomicU64};
+use std::time::{Duration, Instant};
+
+use rdkafka::config::RDKafkaLogLevel;
+use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+use rdkafka::message::{DeliveryResult, Header, OwnedHeaders};
+use rdkafka::producer::{BaseRecord, Producer as _, ProducerContext, ThreadedProducer};
+use rdkafka::{ClientContext, Message};
+
+use super::client::{Trouble, kind_of, with_defaults};
+use super::ledger::{JOURNAL_LANE, Ledger, Ticket};
+use crate::config::KafkaSettings;
+use crate::fault::{Alarm, Fault, Kind, Result};
+
+/// Without these a record could be lost, or written behind one that was refused. The queue has no
+/// limit of its own because the sink keeps one.
+const REQUIRED: [(&str, &str); 6] = [
+    ("enable.idempotence", "true"),
+    ("enable.gapless.guarantee", "true"),
+    ("message.timeout.ms", "0"),
+    ("partitioner", "murmur2_random"),
+    ("queue.buffering.max.messages", "0"),
+    ("queue.buffering.max.kbytes", "2147483647"),
+];
+
+const DEFAULTS: [(&str, &str); 8] = [
+    // Compressing costs less than sending the bytes that it saves.
+    ("compression.type", "lz4"),
+    // Batches form by themselves while a request is under way.
+    ("linger.ms", "0"),
+    // Under a topic's default limit, since a refused batch is never split.
+    ("batch.size", "1000000"),
+    // The topic's own limit decides, and counts compressed bytes.
+    ("message.max.bytes", "1000000000"),
+    ("socket.nagle.disable", "true"),
+    ("reconnect.backoff.max.ms", "2000"),
+    ("retry.backoff.ms", "20"),
+    ("client.id", "rowtide"),
+];
+
+const CONTACT_WITHIN: Duration = Duration::from_secs(10);
+
+/// What librdkafka allocates for a record beside its bytes.
+const RECORD_OVERHEAD: usize = 500;
+
+pub struct Producer {
+    client: ThreadedProducer<Reports>,
+    journal_sent: AtomicU64,
+}
+
+struct Reports {
+    ledger: Arc<Ledger>,
+    journal_offset: AtomicI64,
+    trouble: Trouble,
+    alarm: Alarm,
+}
+
+/// A record as the producer takes it.
+pub(super) struct Outgoing<'a, Headers> {
+    pub topic: &'a str,
+    pub partition: Option<i32>,
+    pub timestamp: Option<i64>,
+    pub key: Option<&'a [u8]>,
+    pub value: Option<&'a [u8]>,
+    pub headers: Headers,
+}
+
+impl Producer {
+    /// A record that Kafka refuses raises `alarm`.
+    pub fn new(settings: &KafkaSettings, alarm: Alarm) -> Result<Arc<Self>> {
+        let mut config = with_defaults(settings.producer()?, &DEFAULTS);
+        for (name, value) in REQUIRED {
+            config.set(name, value);
+        }
+        let reports = Reports {
+            ledger: Arc::default(),
+            journal_offset: AtomicI64::new(0),
+            trouble: Trouble::default(),
+            alarm,
+        };
+        Ok(Arc::new(Self {
+            client: config.create_with_context(reports)?,
+            journal_sent: AtomicU64::new(0),
+        }))
+    }
+
+    /// Fails if no broker answers soon: at the start, that is more likely a wrong setting than an outage.
+    pub async fn contact(self: &Arc<Self>) -> Result<()> {
+        let began = Instant::now();
+        loop {
+            let producer = self.clone();
+            let ask = move || {
+                producer
+                    .client
+                    .client()
+                    .fetch_cluster_id(Duration::from_millis(500))
+            };
+            if let Ok(Some(_)) = tokio::task::spawn_blocking(ask).await {
+                return Ok(());
+            }
+            let trouble = self.client.context().trouble.latest();
+            if began.elapsed() > CONTACT_WITHIN
+                || trouble.as_ref().is_some_and(|fault| !fault.kind.passes())
+            {
+                let fault =
+                    trouble.unwrap_or_else(|| Kind::KafkaUnreachable.because("no broker answered"));
+                return Err(fault.at("connecting to Kafka"));
+            }
+        }
+    }
+
+    pub(super) fn ledger(&self) -> &Arc<Ledger> {
+        &self.client.context().ledger
+    }
+
+    /// Returns the record's weight, which its acknowledgement will add to the lane.
+    pub(super) fn enqueue<'a>(
+        &self,
+        lane: usize,
+        record: Outgoing<'a, impl ExactSizeIterator<Item = (&'a str, Option<&'a [u8]>)>>,
+    ) -> Result<u64> {
+        let length = |bytes: Option<&[u8]>| bytes.map_or(0, <[u8]>::len);
+        let mut size = length(record.key) + length(record.value);
+        let headers = (record.headers.len() > 0).then(|| {
+            let headers = OwnedHeaders::new_with_capacity(record.headers.len());
+            record.headers.fold(headers, |headers, (key, value)| {
+                size += key.len() + length(value);
+                headers.insert(Header { key, value })
+            })
+        });
+        let weight = size + RECORD_OVERHEAD;
+        let sent = self.client.send(BaseRecord {
+            topic: record.topic,
+            partition: record.partition,
+            payload: record.value,
+            key: record.key,
+            timestamp: record.timestamp,
+            headers,
+            delivery_opaque: Ticket::new(lane, weight).0,
+        });
+        match sent {
+            // After a fatal error the alarm has the cause, and this record is never acknowledged.
+            Err((error, _)) if error.rdkafka_error_code() != Some(RDKafkaErrorCode::Fatal) => {
+                Err(refusal(&error, record.topic, record.key, size))
+            }
+            _ => Ok(weight as u64),
+        }
+    }
+
+    /// Writes to a topic's only partition, waits for Kafka, and returns the last record's offset.
+    /// One call at a time.
+    pub async fn append(&self, topic: &str, records: &[(String, Option<Vec<u8>>)]) -> Result<i64> {
+        for (key, value) in records {
+            let record = Outgoing {
+                topic,
+                partition: Some(0),
+                timestamp: None,
+                key: Some(key.as_bytes()),
+                value: value.as_deref(),
+                headers: [].into_iter(),
+            };
+            self.journal_sent
+                .fetch_add(self.enqueue(JOURNAL_LANE, record)?, SeqCst);
+        }
+        let reports = self.client.context();
+        let acknowledged = async {
+            reports.ledger.lanes[JOURNAL_LANE]
+                .reach(self.journal_sent.load(SeqCst))
+                .await;
+            Ok(reports.journal_offset.load(SeqCst))
+        };
+        reports.alarm.guard(acknowledged).await
+    }
+}
+
+fn refusal(error: &KafkaError, topic: &str, key: Option<&[u8]>, size: usize) -> Fault {
+    /// A key's payload comes last, after any schema.
+    const SHOWN: usize = 120;
+    let key = key.unwrap_or(b"null");
+    let key = String::from_utf8_lossy(&key[key.len().saturating_sub(SHOWN)..]);
+    let kind = error
+        .rdkafka_error_code()
+        .map(kind_of)
+        .filter(|kind| !kind.passes());
+    kind.unwrap_or(Kind::KafkaRefused).because(format_args!(
+        "topic {topic} refused a record of {size} bytes whose key ends in {key:?}: {error}"
+    ))
+}
+
+impl ClientContext for Reports {
+    fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
+        self.trouble.log(level, facility, message);
+    }
+
+    fn error(&self, error: KafkaError, reason: &str) {
+        match error.rdkafka_error_code() {
+            // The refused record's own report follows, and says more.
+            Some(RDKafkaErrorCode::Fatal | RDKafkaErrorCode::GaplessGuarantee)
+                if reason.contains("enable.gapless.guarantee") => {}
+            Some(RDKafkaErrorCode::Fatal) => self.alarm.raise(Kind::KafkaRefused.because(reason)),
+            _ => self.trouble.error(error, reason),
+        }
+    }
+}
+
+impl ProducerContext for Reports {
+    type DeliveryOpaque = usize;
+
+    fn delivery(&self, report: &DeliveryResult<'_>, ticket: usize) {
+        use RDKafkaErrorCode::{PurgeInflight, PurgeQueue};
+        let ticket = Ticket(ticket);
+        match report {
+            Ok(record) => {
+                if ticket.lane() == JOURNAL_LANE {
+                    self.journal_offset.fetch_max(record.offset(), SeqCst);
+                }
+                self.ledger.acknowledge(ticket);
+            }
+            Err((error, _))
+                if matches!(error.rdkafka_error_code(), Some(PurgeQueue | PurgeInflight)) => {}
+            Err((error, record)) => {
+                let size = record.key_len() + record.payload_len();
+                self.alarm
+                    .raise(refusal(error, record.topic(), record.key(), size));
+            }
+        }
+    }
+}

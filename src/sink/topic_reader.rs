@@ -1,0 +1,82 @@
+//! Reads a topic's committed records from their beginning, outside any consumer group.
+
+use std::collections::BTreeSet;
+
+use rdkafka::consumer::{Consumer, StreamConsumer};
+use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+use rdkafka::message::BorrowedMessage;
+use rdkafka::{Offset, TopicPartitionList};
+
+use super::client::{Trouble, with_defaults};
+use crate::config::KafkaSettings;
+use crate::fault::{Fault, Result};
+
+const DEFAULTS: [(&str, &str); 6] = [
+    // librdkafka wants a name for a group that it never joins.
+    ("group.id", "rowtide"),
+    ("client.id", "rowtide"),
+    ("queued.max.messages.kbytes", "4096"),
+    ("fetch.queue.backoff.ms", "2"),
+    ("fetch.error.backoff.ms", "20"),
+    ("reconnect.backoff.max.ms", "2000"),
+];
+
+pub struct TopicReader {
+    consumer: StreamConsumer<Trouble>,
+    topic: String,
+    /// Partitions whose end has not been seen.
+    unfinished: BTreeSet<i32>,
+}
+
+impl TopicReader {
+    pub fn new(settings: &KafkaSettings, topic: &str, partitions: i32) -> Result<Self> {
+        let consumer: StreamConsumer<Trouble> = with_defaults(settings.consumer()?, &DEFAULTS)
+            .set("enable.auto.commit", "false")
+            .set("enable.partition.eof", "true")
+            .set("auto.offset.reset", "earliest")
+            .set("isolation.level", "read_committed")
+            .create_with_context(Trouble::default())?;
+        let mut assignment = TopicPartitionList::new();
+        for partition in 0..partitions {
+            assignment.add_partition_offset(topic, partition, Offset::Beginning)?;
+        }
+        consumer.assign(&assignment)?;
+        Ok(Self {
+            consumer,
+            topic: topic.to_owned(),
+            unfinished: (0..partitions).collect(),
+        })
+    }
+
+    /// The next record, or `None` once every partition has been read to its end. A call after that
+    /// waits for new records. Safe to cancel.
+    pub async fn next(&mut self) -> Result<Option<BorrowedMessage<'_>>> {
+        use RDKafkaErrorCode::{
+            GroupAuthorizationFailed, UnknownPartition, UnknownTopic, UnknownTopicOrPartition,
+        };
+        loop {
+            match self.consumer.recv().await {
+                Ok(record) => return Ok(Some(record)),
+                Err(KafkaError::PartitionEOF(partition)) => {
+                    self.unfinished.remove(&partition);
+                    if self.unfinished.is_empty() {
+                        return Ok(None);
+                    }
+                }
+                // A broker may not yet know a topic that was just made.
+                Err(KafkaError::MessageConsumption(
+                    GroupAuthorizationFailed
+                    | UnknownPartition
+                    | UnknownTopic
+                    | UnknownTopicOrPartition,
+                )) => {}
+                Err(error) => {
+                    let fault = Fault::from(error);
+                    if !fault.kind.passes() {
+                        return Err(fault.at(format_args!("reading topic {}", self.topic)));
+                    }
+                }
+            }
+        }
+    }
+}

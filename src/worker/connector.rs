@@ -1,0 +1,182 @@
+//! Runs one connector until it is done, is stopped, or meets a fault that no retry can mend.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep, timeout};
+use tokio_util::sync::CancellationToken;
+use tracing::{info, warn};
+
+use crate::backoff::Backoff;
+use crate::capture::{Capture, Publisher, Until};
+use crate::checkpoint::{Journal, Saver, Store};
+use crate::config::Config;
+use crate::encode::Encoder;
+use crate::fault::{Alarm, Kind, Result};
+use crate::mysql::{Connection, Server};
+use crate::sink::{KafkaSink, Producer, Sink, StdoutSink};
+
+/// A server that is still unreachable this long after the start is taken to be a wrong setting.
+const FIRST_CONTACT: Duration = Duration::from_secs(5);
+
+/// Twice this is within the 30 s that Kubernetes allows for a stop.
+const DRAIN: Duration = Duration::from_secs(12);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Output {
+    Kafka,
+    Stdout,
+}
+
+pub struct Connector {
+    pub config: Arc<Config>,
+    encoder: Encoder,
+    output: Output,
+    state_dir: Option<PathBuf>,
+}
+
+impl Connector {
+    /// Checks all that can be checked without a server.
+    pub fn new(config: Config, output: Output, state_dir: Option<PathBuf>) -> Result<Self> {
+        let encoder = Encoder::new(&config)?;
+        if output == Output::Kafka {
+            config.kafka()?;
+        }
+        for warning in config.warnings.iter().chain(encoder.warnings()) {
+            warn!("{}: {warning}", config.name);
+        }
+        Ok(Self {
+            config: config.into(),
+            encoder,
+            output,
+            state_dir,
+        })
+    }
+
+    pub async fn run(&self, until: Until, stop: &CancellationToken) -> Result<()> {
+        let alarm = Alarm::default();
+        let Some(started) = stop
+            .run_until_cancelled(alarm.guard(self.start(&alarm)))
+            .await
+        else {
+            return Ok(());
+        };
+        let (mut capture, link) = started?;
+        let midway = capture.midway();
+        let stopped = async {
+            stop.cancelled().await;
+            info!("Stopping.");
+            // If the step does not end, nothing more is saved.
+            let _ = timeout(DRAIN, midway.ended()).await;
+        };
+        let outcome = tokio::select! {
+            biased;
+            fault = alarm.raised() => return Err(fault),
+            () = stopped => Ok(()),
+            outcome = self.keep_running(&mut capture, link, until) => outcome,
+        };
+        // After a fault too, so that the next start begins at the very change that failed.
+        let out_of_time = async {
+            if outcome.is_ok() {
+                stop.cancelled().await;
+            }
+            sleep(DRAIN).await;
+        };
+        let unsaved = || {
+            Kind::KafkaUnreachable.because("stopped before the last records were acknowledged, so the next start sends them again")
+        };
+        let saved = tokio::select! {
+            saved = alarm.guard(capture.finish()) => saved.and_then(|()| if midway.is_set() { Err(unsaved()) } else { Ok(()) }),
+            () = out_of_time => Err(unsaved()),
+        };
+        outcome.and(saved)
+    }
+
+    async fn start(&self, alarm: &Alarm) -> Result<(Capture, (Arc<Server>, Connection))> {
+        let config = &self.config;
+        let producer = match self.output {
+            Output::Kafka => Some(Producer::new(config.kafka()?, alarm.clone())?),
+            Output::Stdout => None,
+        };
+        // MySQL comes first, so that a copy with a wrong config does not replace a running one.
+        let (server, mut connection) = self.first_contact().await?;
+        let sink = match &producer {
+            Some(producer) => {
+                producer.contact().await?;
+                Sink::Kafka(Box::new(KafkaSink::new(
+                    producer.clone(),
+                    config.kafka()?.clone(),
+                    &config.retry,
+                )))
+            }
+            None => Sink::Stdout(StdoutSink::default()),
+        };
+        let journal = match (&self.state_dir, producer) {
+            (Some(folder), _) => Some(Journal::in_folder(config, folder)?),
+            (None, Some(producer)) => Some(Journal::in_kafka(config, producer).await?),
+            (None, None) => None,
+        };
+        let (store, saved) = match journal {
+            Some(journal) => Store::claim(journal)
+                .await
+                .map(|(store, saved)| (Some(store), saved))?,
+            None => (None, None),
+        };
+        let saver = Saver::start(store, config.checkpoint.interval, alarm.clone());
+        // A look through standard output must not evict the running connector.
+        let reader_id = config
+            .mysql
+            .server_id
+            .filter(|_| self.output == Output::Kafka);
+        let capture = Capture::new(
+            &server,
+            &mut connection,
+            saved,
+            Publisher::new(self.encoder.clone(), sink),
+            saver,
+            reader_id,
+        )
+        .await?;
+        Ok((capture, (server, connection)))
+    }
+
+    async fn first_contact(&self) -> Result<(Arc<Server>, Connection)> {
+        let (deadline, mut backoff) = (
+            Instant::now() + FIRST_CONTACT,
+            Backoff::new(&self.config.retry),
+        );
+        loop {
+            match Server::find(&self.config).await {
+                Err(fault) if Instant::now() < deadline => backoff.after(fault).await?,
+                found => return found,
+            }
+        }
+    }
+
+    async fn keep_running(
+        &self,
+        capture: &mut Capture,
+        link: (Arc<Server>, Connection),
+        until: Until,
+    ) -> Result<()> {
+        let (mut link, mut backoff) = (Ok(link), Backoff::new(&self.config.retry));
+        loop {
+            let before = capture.position().clone();
+            let outcome = match link {
+                Ok((server, connection)) => capture.run(server, connection, until).await,
+                Err(fault) => Err(fault),
+            };
+            let Err(fault) = outcome else { return Ok(()) };
+            if capture.midway().is_set() {
+                return Err(fault);
+            }
+            if *capture.position() != before {
+                backoff.reset();
+            }
+            capture.pause()?;
+            backoff.after(fault).await?;
+            link = Server::find(&self.config).await;
+        }
+    }
+}

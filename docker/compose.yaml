@@ -46,8 +46,6 @@ services:
     volumes:
       - ./shop.json:/etc/rowtide/shop.json:ro
     read_only: true
-    # For transactions that are too large to hold in memory.
-    tmpfs: [/tmp]
     restart: on-failure
     depends_on:
       mysql: { condition: service_healthy }

@@ -143,7 +143,6 @@ mod once {
             Proxy::to_port(MySql::shared().port()),
         );
         let connector = impatient(Connector::new(&database)).with("database.port", proxy.port());
-        let connector = connector.with("connect.keep.alive.interval.ms", 500);
         let mut running = connector.start();
         wait_for_count(&mut running, &connector, "items", 1);
         database.run("INSERT INTO items VALUES (2, 'heard')");

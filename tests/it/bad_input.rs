@@ -240,7 +240,7 @@ mod once {
     #[test]
     fn a_record_over_the_size_limit_names_its_table_and_is_kept() {
         let database = shop::small(MySql::shared());
-        let connector = Connector::new(&database);
+        let connector = Connector::new(&database).with("producer.override.max.request.size", 1 << 20);
         connector.catch_up();
         database.run("CREATE TABLE files (id INT PRIMARY KEY, body LONGTEXT); INSERT INTO files VALUES (1, REPEAT('private', 300000))");
         let outcome = connector

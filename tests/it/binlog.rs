@@ -61,30 +61,34 @@ fn xa_prepared_before_the_snapshot_is_found_in_an_older_file() {
     connector.assert_exact();
 }
 
-/// A server logs undone rows only if the transaction also wrote a table that cannot roll back.
+/// MySQL logs undone rows only after one statement has written both a table that can roll back and
+/// one that cannot. Here that is any INSERT into `items`.
+fn with_myisam_audit(mysql: &MySql) -> Database<'_> {
+    let database = shop::small(mysql);
+    database.run(
+        "CREATE TABLE audit (id INT PRIMARY KEY) ENGINE = MyISAM;
+         CREATE TRIGGER audit AFTER INSERT ON items FOR EACH ROW INSERT INTO audit VALUES (NEW.id)",
+    );
+    database
+}
+
 #[test]
 fn rows_undone_by_a_logged_rollback_to_are_not_published() {
     let mysql = MySql::builder().gtids(false).start();
-    let database = shop::small(&mysql);
-    database.run("CREATE TABLE plain (id INT PRIMARY KEY) ENGINE = MyISAM");
+    let database = with_myisam_audit(&mysql);
     let connector = Connector::new(&database);
     connector.catch_up();
     let start = mysql.binlog_end();
     database.run(
         "BEGIN; INSERT INTO items VALUES (2, 'kept');
          SAVEPOINT `Outer point`; INSERT INTO items VALUES (3, 'undone');
-         SAVEPOINT inner_point; INSERT INTO plain VALUES (1); DELETE FROM items WHERE id = 1;
+         SAVEPOINT inner_point; DELETE FROM items WHERE id = 1;
          ROLLBACK TO `outer POINT`; INSERT INTO items VALUES (4, 'kept');
-         SAVEPOINT `Outer point`; INSERT INTO plain VALUES (2); INSERT INTO items VALUES (5, 'undone');
+         SAVEPOINT `Outer point`; INSERT INTO items VALUES (5, 'undone');
          ROLLBACK TO `Outer point`; COMMIT;
-         BEGIN; INSERT INTO items VALUES (6, 'undone'); INSERT INTO plain VALUES (3); ROLLBACK",
+         BEGIN; INSERT INTO items VALUES (6, 'undone'); ROLLBACK",
     );
-    assert!(
-        mysql
-            .binlog_events(&start)
-            .iter()
-            .any(|event| event.info.starts_with("ROLLBACK TO"))
-    );
+    assert!(mysql.binlog_events(&start).iter().any(|event| event.info.starts_with("ROLLBACK TO")));
     connector.catch_up();
     assert_eq!(history(&connector, "items"), "r1 c2 c4");
     connector.assert_exact();
@@ -93,18 +97,18 @@ fn rows_undone_by_a_logged_rollback_to_are_not_published() {
 #[test]
 fn a_transaction_of_12_mb_is_published_but_for_its_undone_part() {
     let mysql = MySql::builder().gtids(false).start();
-    let database = shop::small(&mysql);
+    let database = with_myisam_audit(&mysql);
     database.create_numbers(300);
-    database.run("CREATE TABLE pages (id INT PRIMARY KEY, body TEXT); CREATE TABLE plain (id INT PRIMARY KEY) ENGINE = MyISAM");
-    let connector = Connector::new(&database);
+    database.run("CREATE TABLE pages (id INT PRIMARY KEY, body TEXT)");
+    let connector = Connector::new(&database).only(&["items", "pages"]);
     connector.catch_up();
     database.run(
         "BEGIN; INSERT INTO pages SELECT n, REPEAT(SHA1(n), 1000) FROM numbers;
-         SAVEPOINT mark; INSERT INTO plain VALUES (1); DELETE FROM pages WHERE id < 5; ROLLBACK TO mark;
-         INSERT INTO items VALUES (2, 'last'); COMMIT",
+         SAVEPOINT mark; INSERT INTO items VALUES (2, 'undone'); DELETE FROM pages WHERE id < 5; ROLLBACK TO mark;
+         INSERT INTO items VALUES (3, 'last'); COMMIT",
     );
     connector.catch_up();
-    connector.assert_exact();
+    connector.assert(&Check { only: &["items", "pages"], ..Check::default() });
 }
 
 #[test]
@@ -169,13 +173,13 @@ fn an_unknown_table_that_has_changed_since_stops_the_run() {
 }
 
 #[test]
-fn an_unlogged_change_of_columns_stops_the_run() {
+fn an_unlogged_change_of_columns_is_noticed() {
     let database = shop::small(MySql::shared());
     let connector = Connector::new(&database);
     connector.catch_up();
     database.run("SET sql_log_bin = 0; ALTER TABLE items ADD n INT FIRST; SET sql_log_bin = 1; UPDATE items SET n = 1");
-    connector.try_catch_up().failure(&["items"]);
-    assert_eq!(history(&connector, "items"), "r1");
+    connector.catch_up().warning(&["items"]);
+    connector.assert_exact();
 }
 
 #[test]

@@ -123,4 +123,6 @@ fn run(mysql: &MySql, text: &str) {
     let fresh = connector();
     fresh.catch_up();
     fresh.assert_exact();
+    // Each later start would read its definitions.
+    mysql.run(&format!("DROP DATABASE {}", database.name));
 }

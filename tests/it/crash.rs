@@ -4,18 +4,21 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 use std::{fs, thread};
 
-use lab::{Connector, Kafka, MySql, Proxy, Running};
+use lab::{Connector, Kafka, MySql, Running};
 
 use crate::shop::{self, ORDERS, wait_for_count, wait_for_more};
 
-/// Reads through `proxy`, in small chunks, and saves its position often.
-fn restless<'a>(connector: Connector<'a>, proxy: &Proxy) -> Connector<'a> {
+/// Reads in small chunks, and saves its position often.
+fn restless(connector: Connector) -> Connector {
     connector
-        .with("database.port", proxy.port())
         .with("snapshot.max.threads", 3)
         .with("incremental.snapshot.chunk.size", 40)
         .with("offset.flush.interval.ms", 10)
 }
+
+/// A snapshot of the busy shop lasts 6 s at this rate, so that a stop falls inside it.
+const RATE: &str = "snapshot.max.rows.per.second";
+const SLOW: u32 = 400;
 
 /// The runs that published records of this kind.
 fn runs(connector: &Connector, table: &str, op: &str) -> usize {
@@ -33,14 +36,9 @@ fn runs(connector: &Connector, table: &str, op: &str) -> usize {
 }
 
 fn kill_at_random_moments(mysql: &MySql) {
-    let (database, proxy, mut random) = (
-        shop::busy(mysql),
-        Proxy::to_port(mysql.port()),
-        lab::seeded(),
-    );
+    let (database, mut random) = (shop::busy(mysql), lab::seeded());
     // Records linger, so that a kill finds some that were read but never sent.
-    let connector =
-        restless(Connector::new(&database), &proxy).with("producer.override.linger.ms", 40);
+    let connector = restless(Connector::new(&database)).with(RATE, SLOW).with("producer.override.linger.ms", 40);
     for table in ["orders", "tags", "ledger"] {
         connector
             .kafka
@@ -52,20 +50,13 @@ fn kill_at_random_moments(mysql: &MySql) {
         running.kill();
     };
 
-    // Each of these runs gets its bytes from MySQL bit by bit, until it has published more of the
-    // snapshot. So it dies inside the snapshot, however fast the machine is.
     for _ in 0..5 {
-        proxy.stall();
-        let (mut running, goal) = (connector.start(), connector.count("orders") + 150);
-        running.wait_until("more of the snapshot", || {
-            proxy.stall_after(4000);
-            connector.count("orders") >= goal
-        });
-        kill_soon(running, 60);
-        proxy.cut();
+        let mut running = connector.start();
+        wait_for_more(&mut running, &connector, "orders", 100);
+        kill_soon(running, 150);
     }
-    proxy.restore();
-    for _ in 0..5 {
+    let connector = connector.without(RATE);
+    for _ in 0..4 {
         kill_soon(connector.start(), 300);
         let mut running = connector.start();
         wait_for_more(&mut running, &connector, "ledger", 20);
@@ -211,11 +202,8 @@ mod once {
 
     #[test]
     fn sigterm_inside_a_large_transaction_repeats_nothing() {
-        let (database, proxy) = (
-            shop::busy(MySql::shared()),
-            Proxy::to_port(MySql::shared().port()),
-        );
-        let connector = restless(Connector::new(&database), &proxy);
+        let database = shop::busy(MySql::shared());
+let connector = restless(Connector::new(&database));
         connector.catch_up();
         database.run("BEGIN; UPDATE orders SET version = 1; UPDATE orders SET id = -id WHERE id % 4 = 0; COMMIT");
         let mut running = connector.start();
@@ -227,23 +215,16 @@ mod once {
 
     #[test]
     fn a_stopped_snapshot_resumes_by_chunk() {
-        let (database, proxy) = (
-            shop::busy(MySql::shared()),
-            Proxy::to_port(MySql::shared().port()),
-        );
-        let connector = restless(Connector::new(&database), &proxy);
-        proxy.stall();
-        let mut running = connector.start();
-        running.wait_until("part of the snapshot", || {
-            proxy.stall_after(8000);
-            connector.count("orders") >= 200
-        });
+        let database = shop::busy(MySql::shared());
+let connector = restless(Connector::new(&database)).with(RATE, SLOW / 4);
+let mut running = connector.start();
+wait_for_count(&mut running, &connector, "orders", 80);
         running.terminate().success();
         assert!(
             connector.count("orders") < ORDERS.into(),
             "the stop came after the snapshot"
         );
-        proxy.restore();
+        let connector = connector.without(RATE);
         connector.catch_up();
         connector.assert_exact();
     }

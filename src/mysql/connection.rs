@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use mysql_async::prelude::{FromRow, Queryable};
-use mysql_async::{Conn, DriverError, Error, OptsBuilder, Row, SslOpts};
+use mysql_async::{Conn, DriverError, Error, Opts, OptsBuilder, Row, SslOpts};
 
 use crate::config::{MySqlSettings, SslMode};
 use crate::fault::{Fault, Kind, Result};
@@ -40,7 +40,7 @@ impl Connection {
                 .ssl_opts(tls);
             Conn::new(options)
         };
-        let conn = within(settings.connect_timeout, async {
+        let conn = async {
             match connect(tls).await {
                 Err(Error::Driver(DriverError::NoClientSslFlagFromServer))
                     if settings.ssl_mode == SslMode::Preferred =>
@@ -49,8 +49,30 @@ impl Connection {
                 }
                 result => result,
             }
-        });
-        let conn = conn.await;
+        };
+        Self::start(settings, host, *port, conn).await
+    }
+
+    /// A further connection with the options of an earlier one. Those hold its TLS context, which
+    /// is slow to make, since that parses every root certificate of the system.
+    pub(super) async fn open_again(settings: &MySqlSettings, earlier: &Opts) -> Result<Self> {
+        let options = OptsBuilder::from_opts(earlier.clone()).pass(Some(settings.password()?));
+        Self::start(
+            settings,
+            earlier.ip_or_hostname(),
+            earlier.tcp_port(),
+            Conn::new(options),
+        )
+        .await
+    }
+
+    async fn start(
+        settings: &MySqlSettings,
+        host: &str,
+        port: u16,
+        conn: impl Future<Output = mysql_async::Result<Conn>>,
+    ) -> Result<Self> {
+        let conn = within(settings.connect_timeout, conn).await;
         let mut connection = Self {
             conn: conn.map_err(|fault| fault.at(format_args!("connecting to {host}:{port}")))?,
             timeout: settings.query_timeout.unwrap_or_default(),

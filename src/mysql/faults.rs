@@ -9,10 +9,19 @@ use crate::fault::{Fault, Kind};
 impl From<Error> for Fault {
     fn from(error: Error) -> Self {
         match error {
-            Error::Server(error) => kind_of(error.code, &error.message).because(format_args!(
-                "MySQL error {}: {}",
-                error.code, error.message
-            )),
+            Error::Server(error) => {
+                let kind = kind_of(error.code, &error.message);
+                // MySQL's own words for it speak only of an index file.
+                let gloss = if kind == Kind::PositionPurged {
+                    "the binlog there has been purged. "
+                } else {
+                    ""
+                };
+                kind.because(format_args!(
+                    "{gloss}MySQL error {}: {}",
+                    error.code, error.message
+                ))
+            }
             Error::Io(IoError::Tls(error)) => {
                 // A handshake that was cut short is a lost connection like any other.
                 let text = error.to_string();

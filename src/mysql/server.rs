@@ -32,7 +32,7 @@ pub struct Server {
     pub charset: String,
     pub collation: String,
     pub explicit_defaults_for_timestamp: bool,
-    address: (String, u16),
+    options: mysql_async::Opts,
     /// The character set of each collation id.
     collations: HashMap<u16, String>,
 }
@@ -44,7 +44,7 @@ impl Server {
         for address in &config.mysql.hosts {
             match Connection::open(&config.mysql, address).await {
                 Ok(mut connection) => {
-                    let server = Self::describe(config, address, &mut connection).await?;
+                    let server = Self::describe(config, &mut connection).await?;
                     return Ok((Arc::new(server), connection));
                 }
                 Err(fault) if fault.kind.passes() => last = fault,
@@ -54,11 +54,7 @@ impl Server {
         Err(last)
     }
 
-    async fn describe(
-        config: &Arc<Config>,
-        address: &(String, u16),
-        connection: &mut Connection,
-    ) -> Result<Self> {
+    async fn describe(config: &Arc<Config>, connection: &mut Connection) -> Result<Self> {
         let variables: HashMap<String, String> =
             connection.pairs(VARIABLES).await?.into_iter().collect();
         let variable = |name: &str| variables.get(name).map_or("", String::as_str);
@@ -94,7 +90,7 @@ impl Server {
             collation: variable("collation_server").to_owned(),
             charset: variable("character_set_server").to_owned(),
             explicit_defaults_for_timestamp: variable("explicit_defaults_for_timestamp") == "ON",
-            address: address.clone(),
+            options: connection.conn.opts().clone(),
             collations: connection.pairs(collations).await?.into_iter().collect(),
             identity: identity(connection, dialect).await?,
         };
@@ -132,7 +128,7 @@ impl Server {
 
     /// A further connection to this very server, though its name may lead to several.
     pub async fn connect(&self) -> Result<Connection> {
-        let mut connection = Connection::open(&self.config.mysql, &self.address).await?;
+        let mut connection = Connection::open_again(&self.config.mysql, &self.options).await?;
         if identity(&mut connection, self.dialect).await? != self.identity {
             return Err(
                 Kind::MySqlUnreachable.because("the host's name now leads to another server")

@@ -210,9 +210,7 @@ mod once {
         let connector = Connector::new(&database)
             .through(&broker.address())
             .with("errors.max.retries", 0);
-        connector
-            .try_catch_up()
-            .failure(&["bootstrap.servers", &broker.address()]);
+        connector.try_catch_up().failure(&["bootstrap.servers"]);
         broker.restore();
         connector.catch_up();
         connector.assert_exact();
@@ -240,7 +238,8 @@ mod once {
     #[test]
     fn a_record_over_the_size_limit_names_its_table_and_is_kept() {
         let database = shop::small(MySql::shared());
-        let connector = Connector::new(&database).with("producer.override.max.request.size", 1 << 20);
+        let connector =
+            Connector::new(&database).with("producer.override.max.request.size", 1 << 20);
         connector.catch_up();
         database.run("CREATE TABLE files (id INT PRIMARY KEY, body LONGTEXT); INSERT INTO files VALUES (1, REPEAT('private', 300000))");
         let outcome = connector

@@ -88,7 +88,12 @@ fn rows_undone_by_a_logged_rollback_to_are_not_published() {
          ROLLBACK TO `Outer point`; COMMIT;
          BEGIN; INSERT INTO items VALUES (6, 'undone'); ROLLBACK",
     );
-    assert!(mysql.binlog_events(&start).iter().any(|event| event.info.starts_with("ROLLBACK TO")));
+    assert!(
+        mysql
+            .binlog_events(&start)
+            .iter()
+            .any(|event| event.info.starts_with("ROLLBACK TO"))
+    );
     connector.catch_up();
     assert_eq!(history(&connector, "items"), "r1 c2 c4");
     connector.assert_exact();
@@ -108,7 +113,10 @@ fn a_transaction_of_12_mb_is_published_but_for_its_undone_part() {
          INSERT INTO items VALUES (3, 'last'); COMMIT",
     );
     connector.catch_up();
-    connector.assert(&Check { only: &["items", "pages"], ..Check::default() });
+    connector.assert(&Check {
+        only: &["items", "pages"],
+        ..Check::default()
+    });
 }
 
 #[test]

@@ -38,7 +38,9 @@ fn runs(connector: &Connector, table: &str, op: &str) -> usize {
 fn kill_at_random_moments(mysql: &MySql) {
     let (database, mut random) = (shop::busy(mysql), lab::seeded());
     // Records linger, so that a kill finds some that were read but never sent.
-    let connector = restless(Connector::new(&database)).with(RATE, SLOW).with("producer.override.linger.ms", 40);
+    let connector = restless(Connector::new(&database))
+        .with(RATE, SLOW)
+        .with("producer.override.linger.ms", 40);
     for table in ["orders", "tags", "ledger"] {
         connector
             .kafka
@@ -203,7 +205,7 @@ mod once {
     #[test]
     fn sigterm_inside_a_large_transaction_repeats_nothing() {
         let database = shop::busy(MySql::shared());
-let connector = restless(Connector::new(&database));
+        let connector = restless(Connector::new(&database));
         connector.catch_up();
         database.run("BEGIN; UPDATE orders SET version = 1; UPDATE orders SET id = -id WHERE id % 4 = 0; COMMIT");
         let mut running = connector.start();
@@ -216,9 +218,9 @@ let connector = restless(Connector::new(&database));
     #[test]
     fn a_stopped_snapshot_resumes_by_chunk() {
         let database = shop::busy(MySql::shared());
-let connector = restless(Connector::new(&database)).with(RATE, SLOW / 4);
-let mut running = connector.start();
-wait_for_count(&mut running, &connector, "orders", 80);
+        let connector = restless(Connector::new(&database)).with(RATE, SLOW / 4);
+        let mut running = connector.start();
+        wait_for_count(&mut running, &connector, "orders", 80);
         running.terminate().success();
         assert!(
             connector.count("orders") < ORDERS.into(),

@@ -211,11 +211,12 @@ fn a_keyless_table_is_exact_under_writes() {
     let mysql = MySql::builder().start();
     let database = mysql.create_database("keyless");
     database.run("CREATE TABLE hits (page INT, n INT)");
-    let writers = Writers::start(&database, 2, Duration::from_millis(10), |random, _| {
-        match (random.u8(..2), random.u8(..5)) {
-            (0, page) => format!("DELETE FROM hits WHERE page = {page} LIMIT 1"),
-            (_, page) => format!("INSERT INTO hits VALUES ({page}, 0)"),
-        }
+    let writers = Writers::start(&database, 2, Duration::from_millis(10), |random, _| match (
+        random.u8(..2),
+        random.u8(..5),
+    ) {
+        (0, page) => format!("DELETE FROM hits WHERE page = {page} LIMIT 1"),
+        (_, page) => format!("INSERT INTO hits VALUES ({page}, 0)"),
     });
     writers.wait_for_more(50);
     let connectors = [(); 3].map(|()| Connector::new(&database));

@@ -1,6 +1,7 @@
 //! The command line.
 
 mod run;
+mod snapshot;
 
 use std::io::IsTerminal;
 use std::path::PathBuf;
@@ -9,8 +10,10 @@ use std::process::ExitCode;
 use clap::{Args, Parser, Subcommand};
 use tracing::level_filters::LevelFilter;
 
+use crate::checkpoint::Journal;
 use crate::config::{Config, Overrides};
-use crate::fault::{Kind, Result};
+use crate::fault::{Alarm, Kind, Result};
+use crate::sink::Producer;
 
 #[derive(Parser)]
 #[command(version, about)]
@@ -26,6 +29,8 @@ struct Cli {
 enum Command {
     /// Take a snapshot, then publish every change
     Run(run::Run),
+    /// Ask the connector to read tables again
+    Snapshot(snapshot::Snapshot),
 }
 
 /// The options of every command that takes a config.
@@ -43,6 +48,15 @@ struct Surroundings {
 }
 
 impl Surroundings {
+    async fn journal(&self, config: &Config) -> Result<Journal> {
+        if let Some(folder) = &self.state_dir {
+            return Journal::in_folder(config, folder);
+        }
+        let producer = Producer::new(config.kafka()?, Alarm::default())?;
+        producer.contact().await?;
+        Journal::in_kafka(config, producer).await
+    }
+
     fn load(&self, config: &str) -> Result<Config> {
         Ok(Config::load(
             config,
@@ -73,6 +87,7 @@ fn execute(command: Command) -> Result<ExitCode> {
     let outcome = runtime.block_on(async {
         match command {
             Command::Run(run) => run.execute().await,
+            Command::Snapshot(snapshot) => snapshot.execute().await,
         }
     });
     // The driver would read an abandoned result to its end.

@@ -10,6 +10,7 @@ mod command_line;
 mod connections;
 mod crash;
 mod ddl;
+mod rounds;
 mod servers;
 mod shop;
 mod snapshots;

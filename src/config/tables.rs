@@ -219,13 +219,14 @@ impl TableFilter {
 
     /// Without any list, naming tables captures those alone.
     fn lists_pass(&self, database: &str) -> bool {
-        let is_built_in = || {
-            BUILT_IN
-                .iter()
-                .any(|name| name.eq_ignore_ascii_case(database))
-        };
         (self.named.0.is_empty() || self.databases.is_set() || self.tables.is_set())
             && self.databases.passes(database)
-            && !(self.ignore_built_in && is_built_in())
+            && !self.ignores_as_built_in(database)
+    }
+
+    /// Whether `table.ignore.builtin` leaves this database out.
+    pub fn ignores_as_built_in(&self, database: &str) -> bool {
+        let is_same = |name: &&str| name.eq_ignore_ascii_case(database);
+        self.ignore_built_in && BUILT_IN.iter().any(is_same)
     }
 }

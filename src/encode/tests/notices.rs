@@ -117,7 +117,8 @@ fn a_schema_change_describes_its_table() {
 
 fn summaries(settings: &str) -> Vec<String> {
     let script = "CREATE TABLE a (v INT); CREATE TABLE b (v INT); CREATE INDEX i ON a (v);
-        TRUNCATE a; CREATE USER u; CREATE VIEW v AS SELECT 1; RENAME TABLE a TO c, b TO d;
+        TRUNCATE a; CREATE USER u; DROP TABLE mysql.m;
+        CREATE VIEW v AS SELECT 1; RENAME TABLE a TO c, b TO d;
         DROP TABLE IF EXISTS c, d; CREATE DATABASE x; CREATE TABLE x.o (v INT); DROP DATABASE x";
     let summary = |record: &Seen| {
         let value: serde_json::Value = serde_json::from_str(&record.value).unwrap();

@@ -307,3 +307,13 @@ fn bad_settings_are_named() {
     let misspelt = encoder(&chain(&[(UNWRAP, "add.field=op")])).unwrap();
     assert!(misspelt.warnings()[0].ends_with("transforms.t0.add.fields"));
 }
+
+#[test]
+fn a_header_in_the_source_spells_out_its_snapshot_marker() {
+    let copying = "headers=__debezium.context.taskId fields=source.task operation=copy";
+    let settings = chain(&[("HeaderToValue", copying)])
+        + "extended.headers.enabled=true\nvalue.converter.replace.null.with.default=false";
+    let value = Harness::new(&settings, COLUMNS).create(&ROW).value;
+    assert!(value.contains(r#""query":null,"task":"0"}"#), "{value}");
+    assert!(value.contains(r#""snapshot":"false""#), "{value}");
+}

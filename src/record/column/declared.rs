@@ -17,6 +17,18 @@ pub fn is_boolean(column: &Column) -> bool {
     matches!(column.declared.name.as_str(), "BOOL" | "BOOLEAN")
 }
 
+fn is_national(column: &Column) -> bool {
+    let starts = ["NATIONAL", "NCHAR", "NVARCHAR"];
+    starts.iter().any(|n| column.declared.name.starts_with(n))
+}
+
+pub fn charset(column: &Column) -> Option<&str> {
+    match is_national(column) {
+        true => Some("utf8"),
+        false => column.charset.as_deref(),
+    }
+}
+
 pub fn length(column: &Column) -> Option<u32> {
     match &column.kind {
         ColumnType::Enum { .. } => Some(1),
@@ -46,9 +58,6 @@ pub fn is_text(column: &Column) -> bool {
 /// The constant of `java.sql.Types`.
 pub fn jdbc_type(column: &Column) -> i32 {
     let name = column.declared.name.as_str();
-    let is_national = ["NATIONAL", "NCHAR", "NVARCHAR"]
-        .iter()
-        .any(|n| name.starts_with(n));
     match column.kind {
         _ if is_boolean(column) => 16,
         _ if name == "REAL" => 7,
@@ -61,8 +70,8 @@ pub fn jdbc_type(column: &Column) -> i32 {
         ColumnType::Double if name != "FLOAT" => 8,
         ColumnType::Float | ColumnType::Double => 6,
         ColumnType::Bit { .. } => -7,
-        ColumnType::Char { .. } if is_national => -15,
-        ColumnType::VarChar { .. } if is_national => -9,
+        ColumnType::Char { .. } if is_national(column) => -15,
+        ColumnType::VarChar { .. } if is_national(column) => -9,
         ColumnType::Char { .. } | ColumnType::Enum { .. } | ColumnType::Set { .. } => 1,
         ColumnType::VarChar { .. } | ColumnType::Text { .. } => 12,
         ColumnType::Binary { .. } => -2,

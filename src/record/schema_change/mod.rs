@@ -58,9 +58,9 @@ impl SchemaChanges {
     }
 
     pub fn covers_database(&self, database: &str) -> bool {
-        !self.only_captured_databases
-            || database.is_empty()
+        database.is_empty()
             || self.captured.captures_database(database)
+            || !self.only_captured_databases && !self.captured.ignores_as_built_in(database)
     }
 
     pub fn covers_table(&self, table: &TableName) -> bool {

@@ -70,7 +70,10 @@ fn column(column: &Column, position: u32, comments: bool) -> Node {
         ("nativeType", number(None).optional()),
         ("typeName", Node::text(&type_name)),
         ("typeExpression", Node::text(&type_name).optional()),
-        ("charsetName", Node::optional_text(column.charset.as_ref())),
+        (
+            "charsetName",
+            Node::optional_text(declared::charset(column)),
+        ),
         ("length", number(declared::length(column)).optional()),
         ("scale", number(declared::scale(column)).optional()),
         ("position", number(Some(position))),

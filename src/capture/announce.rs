@@ -1,5 +1,10 @@
 //! Tells the schema-change topic of the tables that a first start finds, as Debezium words it.
 
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use fancy_regex::Regex;
+
 use super::stream::Stream;
 use crate::catalog::{Effect, quoted};
 use crate::encode::SchemaChange;
@@ -10,7 +15,7 @@ use crate::record::{SnapshotMarker, Source};
 impl Stream<'_> {
     pub async fn announce(&mut self, source: Source<'_>) -> Result<()> {
         let encoder = self.capture.publisher.encoder.clone();
-        let mut databases = definitions::databases(&mut self.connection).await?;
+        let mut databases = definitions::databases(&self.server, &mut self.connection).await?;
         databases.retain(|(name, ..)| encoder.describes_database(name));
         let catalog = self.capture.checkpoint.catalog();
         let tables: Vec<_> = catalog
@@ -65,7 +70,7 @@ impl Stream<'_> {
             let change = SchemaChange {
                 source: &source,
                 database,
-                ddl,
+                ddl: &without_passwords(ddl),
                 effects: effect.as_slice(),
             };
             self.capture
@@ -75,5 +80,26 @@ impl Stream<'_> {
         }
         self.capture.shown = Default::default();
         Ok(())
+    }
+}
+
+/// A FEDERATED table's definition holds the URL of its remote table, password and all.
+pub(super) fn without_passwords(sql: &str) -> Cow<'_, str> {
+    static PASSWORD: LazyLock<Option<Regex>> =
+        LazyLock::new(|| Regex::new(r#"(mysql://[^:@/'"\s]*:)[^'"\s]*@"#).ok());
+    let hidden = PASSWORD
+        .as_ref()
+        .and_then(|password| password.try_replacen(sql, 0, "${1}***@").ok());
+    hidden.unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_remote_password_is_hidden() {
+        let sql = |password| {
+            format!("CREATE TABLE t (a INT) CONNECTION='mysql://cdc:{password}@host:3306/d/t'")
+        };
+        assert_eq!(super::without_passwords(&sql("p@ss")), sql("***"));
     }
 }

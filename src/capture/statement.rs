@@ -3,6 +3,7 @@
 use foldhash::HashSet;
 use tracing::warn;
 
+use super::announce::without_passwords;
 use super::stream::Stream;
 use super::transaction::Commit;
 use crate::catalog::{Ddl, Effect, Statement, Table, TableName};
@@ -49,7 +50,7 @@ impl Stream<'_> {
                 let change = SchemaChange {
                     source: &source,
                     database,
-                    ddl: sql,
+                    ddl: &without_passwords(sql),
                     effects: &effects,
                 };
                 self.capture
@@ -84,7 +85,12 @@ impl Stream<'_> {
         {
             return Ok(vec![Effect::Truncated(name.clone())]);
         }
-        let written = match tables.iter().find(|name| self.is_published(name)) {
+        // CREATE TABLE ... SELECT writes to a table that has no coverage yet.
+        let is_missed = |name: &&TableName| {
+            self.server.config.tables.captures(name)
+                && self.capture.checkpoint.coverage(name) != Some(&Coverage::Waiting)
+        };
+        let written = match tables.iter().find(is_missed) {
             Some(name) => name.to_string(),
             None if tables.is_empty()
                 && self
@@ -111,12 +117,15 @@ impl Stream<'_> {
 
     fn follow(&mut self, ddl: &Ddl) -> Vec<Effect> {
         if let Some(bracket) = &mut self.bracket {
-            bracket.spoil_if(|watched| ddl.touches(watched));
+            bracket.spoil_if(|watched| ddl.disturbs(watched));
         }
         let effects = self.capture.checkpoint.apply(ddl);
         // Names that this statement has freed, as a swap does before it fills them again.
         let mut vacated = HashSet::default();
+        // A table without a definition is renamed by being dropped, and then unknown under its new name.
+        let mut just_dropped = None;
         for effect in &effects {
+            let dropped = just_dropped.take();
             match effect {
                 Effect::Created(table) => {
                     self.fill(&table.name, None);
@@ -128,24 +137,24 @@ impl Stream<'_> {
                 }
                 Effect::Altered { old_name, table } => {
                     let name = &table.name;
-                    if self.capture.is_established
-                        && !vacated.contains(name)
-                        && self.server.config.tables.captures(name)
-                    {
-                        warn!(
-                            "{old_name} was renamed to {name}, whose topic lacks the earlier rows. `rowtide snapshot` publishes them."
-                        );
+                    if !vacated.contains(name) {
+                        self.warn_of_rename(old_name, name);
                     }
                     let moved = self.vacate(old_name);
                     vacated.insert(old_name);
                     self.fill(name, moved);
                 }
                 Effect::Dropped(name) => {
-                    self.vacate(name);
+                    just_dropped = Some((name, self.vacate(name)));
                     vacated.insert(name);
                 }
                 Effect::Unknown { table, reason } => {
-                    self.fill(table, None);
+                    if let Some((old_name, _)) =
+                        dropped.as_ref().filter(|_| !vacated.contains(table))
+                    {
+                        self.warn_of_rename(old_name, table);
+                    }
+                    self.fill(table, dropped.and_then(|(_, moved)| moved));
                     if self.is_published(table) {
                         warn!("{table}: {reason}. Its definition will be asked of the server.");
                     }
@@ -161,7 +170,16 @@ impl Stream<'_> {
         effects
     }
 
-    /// An unfinished snapshot stays with the name, in case another table is renamed into its place.
+    fn warn_of_rename(&self, old_name: &TableName, name: &TableName) {
+        if self.capture.is_established && self.server.config.tables.captures(name) {
+            warn!(
+                "{old_name} was renamed to {name}, whose topic lacks the earlier rows. `rowtide snapshot` publishes them."
+            );
+        }
+    }
+
+    /// An unfinished snapshot stays with the name until the rounds end, in case another table is
+    /// renamed into its place.
     fn vacate(&mut self, name: &TableName) -> Option<Coverage> {
         self.codecs.remove(name);
         self.topics.remove(name);
@@ -180,10 +198,12 @@ impl Stream<'_> {
         }
         let coverage = match (self.capture.checkpoint.coverage(name), moved) {
             _ if !self.capture.is_established => self.capture.coverage_of_existing(name),
-            (Some(Coverage::Waiting | Coverage::Reading(_)), _) => return self.rounds.wake(),
+            (None | Some(Coverage::Waiting), Some(Coverage::Waiting)) => Coverage::Waiting,
             (_, Some(Coverage::Waiting | Coverage::Reading(_))) => {
                 Coverage::Reading(Reading::default())
             }
+            // A shadow table has the rows of the one that it replaces, so the reading goes on.
+            (Some(Coverage::Waiting | Coverage::Reading(_)), _) => return self.rounds.wake(),
             _ => Coverage::Complete,
         };
         if coverage != Coverage::Complete {

@@ -15,8 +15,8 @@ use super::rows::Codec;
 use super::{Capture, Mode, Until};
 use crate::catalog::TableName;
 use crate::fault::Result;
-use crate::mysql::binlog::{Events, Transaction, Transactions};
-use crate::mysql::{Connection, Offset, Server};
+use crate::mysql::binlog::{Events, Transaction, Transactions, seek};
+use crate::mysql::{Connection, GtidSet, Offset, Server};
 
 pub(super) struct Stream<'a> {
     pub capture: &'a mut Capture,
@@ -34,6 +34,8 @@ pub(super) struct Stream<'a> {
     pub arena: Bump,
     pub gtid_text: String,
     pub counts_changes: bool,
+    /// Becomes the position's set once all of it has been read.
+    new_gtids: Option<GtidSet>,
     heartbeat_every: Duration,
     next_heartbeat: Option<Instant>,
 }
@@ -59,6 +61,7 @@ impl<'a> Stream<'a> {
             bracket: None,
             arena: Bump::new(),
             gtid_text: String::new(),
+            new_gtids: None,
             capture,
             server,
             connection,
@@ -69,6 +72,7 @@ impl<'a> Stream<'a> {
         if !self.capture.is_established {
             sleep(self.server.config.snapshot.delay).await;
         }
+        self.settle().await?;
         self.survey().await?;
         while self.capture.checkpoint.head.loading {
             self.round().await?;
@@ -78,7 +82,7 @@ impl<'a> Stream<'a> {
         }
         info!("Streaming.");
         loop {
-            self.take_requests();
+            self.take_requests().await?;
             match self.rounds.next_at {
                 Some(due) if due <= Instant::now() => self.round().await?,
                 None if until == Until::CaughtUp => {
@@ -90,6 +94,21 @@ impl<'a> Stream<'a> {
                 due => self.step(due).await?,
             }
         }
+    }
+
+    /// Catches up. The position then lies past all that another server may have given earlier, so
+    /// its offset holds here, and it can take up GTIDs that have been turned on since.
+    async fn settle(&mut self) -> Result<()> {
+        if self.server.has_gtids && self.capture.position().gtids.is_none() {
+            let present = seek::present(&self.server, &mut self.connection).await?;
+            self.read_to(&present.offset).await?;
+            self.new_gtids = present.gtids;
+        }
+        self.catch_up().await?;
+        let position = &mut self.capture.checkpoint.head.position;
+        position.server = Some(self.server.identity.clone());
+        position.gtids = position.gtids.take().or(self.new_gtids.take());
+        Ok(())
     }
 
     /// Reads to the log's present end.
@@ -123,12 +142,12 @@ impl<'a> Stream<'a> {
             (head.position.offset, head.position.stamp) = (events.at.clone(), events.stamp);
             if let Some(gtid) = gtid {
                 head.within = None;
-                head.position
-                    .server
-                    .get_or_insert_with(|| self.server.identity.clone());
-                match (&mut head.position.gtids, gtid) {
+                match (
+                    head.position.gtids.as_mut().or(self.new_gtids.as_mut()),
+                    gtid,
+                ) {
                     (Some(gtids), Some(gtid)) => gtids.insert(&gtid),
-                    (gtids, _) => *gtids = None,
+                    _ => head.position.gtids = None,
                 }
             }
         }

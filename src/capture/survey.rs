@@ -15,16 +15,15 @@ use crate::mysql::binlog::Scout;
 use crate::mysql::definitions::{self, Shown};
 
 impl Stream<'_> {
-    /// Catches up, and then learns every table and database that the catalog lacks.
+    /// Learns every table and database that the catalog lacks.
     pub async fn survey(&mut self) -> Result<()> {
         let checkpoint = &self.capture.checkpoint;
         checkpoint
             .catalog()
             .tables()
             .for_each(|table| self.warn_of_cascades(table));
-        self.catch_up().await?;
-        let databases = definitions::databases(&mut self.connection).await?;
-        let mut names = definitions::table_names(&mut self.connection).await?;
+        let databases = definitions::databases(&self.server, &mut self.connection).await?;
+        let mut names = definitions::table_names(&self.server, &mut self.connection).await?;
         if !names
             .iter()
             .any(|name| self.server.config.tables.captures(name))
@@ -34,18 +33,21 @@ impl Stream<'_> {
                 "No table is captured yet. Check the include and exclude lists, which match whole names such as `shop.orders`."
             );
         }
+        // On a first start the catalog began empty, so it may have believed an IF NOT EXISTS.
+        let is_first = !self.capture.is_established;
         for (name, charset, _) in &databases {
-            if self
-                .capture
-                .checkpoint
-                .catalog()
-                .database_charset(name)
-                .is_none()
+            if is_first
+                || self
+                    .capture
+                    .checkpoint
+                    .catalog()
+                    .database_charset(name)
+                    .is_none()
             {
                 self.capture.checkpoint.define_database(name, charset);
             }
         }
-        names.retain(|name| self.capture.checkpoint.catalog().table(name).is_none());
+        names.retain(|name| is_first || self.capture.checkpoint.catalog().table(name).is_none());
         self.learn(names).await
     }
 
@@ -63,6 +65,15 @@ impl Stream<'_> {
                 },
             );
         }
+        let is_refused = |shown: &Result<_>| {
+            shown
+                .as_ref()
+                .is_err_and(|fault| fault.kind == Kind::QueryRefused)
+        };
+        let listed = match shown.iter().any(is_refused) {
+            true => definitions::table_names(&self.server, &mut self.connection).await?,
+            false => Vec::new(),
+        };
         let scout = self.scout_ahead().await?;
         for (name, shown) in names.into_iter().zip(shown) {
             let is_captured = self.server.config.tables.captures(&name);
@@ -70,7 +81,12 @@ impl Stream<'_> {
                 self.take_up(&name);
             }
             match shown {
-                _ if scout.ddl_on(&name).is_some() => self.capture.checkpoint.leave_undefined(name),
+                _ if scout.last(|ddl| ddl.touches(&name)).is_some() => {
+                    self.capture.checkpoint.leave_undefined(name)
+                }
+                _ if is_refused(&shown) && !listed.contains(&name) => {
+                    self.capture.checkpoint.forget(&name)
+                }
                 Ok(Shown { table, sql }) => {
                     self.warn_of_cascades(&table);
                     self.capture.checkpoint.define(table.into());
@@ -115,7 +131,12 @@ impl Stream<'_> {
     /// The definition that the rows at the stream's position need, or else a stop.
     pub async fn recover(&mut self, name: &TableName) -> Result<Arc<Table>> {
         let shown = definitions::show(&self.server, &mut self.connection, name).await;
-        match self.scout_ahead().await?.ddl_on(name) {
+        let scout = self.scout_ahead().await?;
+        // The transaction at the position itself may be the one that made the table.
+        let later = scout
+            .last(|ddl| ddl.redefines(name))
+            .filter(|offset| **offset > self.capture.position().offset);
+        match later {
             Some(offset) => Err(Kind::Definition.because(format_args!(
                 "its definition is not known, and the server's is no use because it was changed again at {offset}"
             ))),

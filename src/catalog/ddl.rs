@@ -200,4 +200,20 @@ impl Ddl {
             Action::AlterDatabase { .. } => false,
         }
     }
+
+    /// The same for a table that is known to exist, which IF NOT EXISTS leaves alone.
+    pub fn disturbs(&self, table: &TableName) -> bool {
+        !matches!(
+            self.action,
+            Action::CreateTable {
+                if_not_exists: true,
+                ..
+            }
+        ) && self.touches(table)
+    }
+
+    /// Whether a table that is known to exist may have another definition afterwards.
+    pub fn redefines(&self, table: &TableName) -> bool {
+        !matches!(self.action, Action::Truncate(_)) && self.disturbs(table)
+    }
 }

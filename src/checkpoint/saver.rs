@@ -138,6 +138,10 @@ impl Saver {
             .or_else(|| self.requests.try_recv().ok())
     }
 
+    pub fn put_back(&mut self, id: RequestId, request: Request) {
+        self.arrived.push_front((id, request));
+    }
+
     /// Safe to cancel.
     pub async fn request_arrived(&mut self) {
         match self.requests.recv().await {

@@ -16,6 +16,9 @@ const SESSION: &str = "SET time_zone = '+00:00', sql_mode = 'ALLOW_INVALID_DATES
     sql_quote_show_create = 1, sql_select_limit = 18446744073709551615, sql_big_selects = 1, \
     net_write_timeout = 2147483, wait_timeout = 2147483";
 
+/// Keeps a firewall from silently dropping a connection that waits for its next question.
+const KEEP_ALIVE: Duration = Duration::from_secs(30);
+
 pub struct Connection {
     pub(super) conn: Conn,
     pub(super) timeout: Duration,
@@ -35,6 +38,7 @@ impl Connection {
                 .user(Some(&settings.user))
                 .pass(Some(&password))
                 .prefer_socket(false)
+                .tcp_keepalive(Some(KEEP_ALIVE))
                 .max_allowed_packet(Some(MAX_PACKET))
                 .stmt_cache_size(0)
                 .ssl_opts(tls);
@@ -87,6 +91,12 @@ impl Connection {
 
     pub async fn execute(&mut self, sql: &str) -> Result<()> {
         within(self.timeout, self.conn.query_drop(sql)).await
+    }
+
+    /// Has the server parse and resolve a statement without running it.
+    pub async fn check(&mut self, sql: &str) -> Result<()> {
+        let statement = within(self.timeout, self.conn.prep(sql)).await?;
+        within(self.timeout, self.conn.close(statement)).await
     }
 
     pub async fn rows<T: FromRow>(&mut self, sql: &str) -> Result<Vec<T>> {

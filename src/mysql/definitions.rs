@@ -48,16 +48,23 @@ impl Definitions {
 }
 
 /// Each database, with its character set and collation.
-pub async fn databases(connection: &mut Connection) -> Result<Vec<(String, String, String)>> {
-    connection
+pub async fn databases(
+    server: &Server,
+    connection: &mut Connection,
+) -> Result<Vec<(String, String, String)>> {
+    let mut databases: Vec<(String, String, String)> = connection
         .rows(&format!(
             "SELECT schema_name, default_character_set_name, default_collation_name \
              FROM information_schema.schemata WHERE schema_name NOT IN {VIRTUAL_DATABASES}"
         ))
-        .await
+        .await?;
+    for (name, ..) in &mut databases {
+        *name = server.dialect.fold(name);
+    }
+    Ok(databases)
 }
 
-pub async fn table_names(connection: &mut Connection) -> Result<Vec<TableName>> {
+pub async fn table_names(server: &Server, connection: &mut Connection) -> Result<Vec<TableName>> {
     let sql = format!(
         "SELECT table_schema, table_name FROM information_schema.tables \
          WHERE table_type IN ('BASE TABLE', 'SYSTEM VERSIONED') AND table_schema NOT IN {VIRTUAL_DATABASES}"
@@ -65,7 +72,9 @@ pub async fn table_names(connection: &mut Connection) -> Result<Vec<TableName>> 
     let names: Vec<(String, String)> = connection.pairs(&sql).await?;
     Ok(names
         .into_iter()
-        .map(|(database, table)| TableName { database, table })
+        .map(|(database, table)| {
+            TableName::new(server.dialect.fold(&database), server.dialect.fold(&table))
+        })
         .collect())
 }
 

@@ -34,8 +34,9 @@ const DEFAULTS: [(&str, &str); 8] = [
     ("linger.ms", "0"),
     // Under a topic's default limit, since a refused batch is never split.
     ("batch.size", "1000000"),
-    // The topic's own limit decides, and counts compressed bytes.
-    ("message.max.bytes", "1000000000"),
+    // The topic's own limit decides, and counts compressed bytes. Past this one, a broker hangs up
+    // without saying why.
+    ("message.max.bytes", "104000000"),
     ("socket.nagle.disable", "true"),
     ("reconnect.backoff.max.ms", "2000"),
     ("retry.backoff.ms", "20"),

@@ -73,6 +73,21 @@ fn a_swap_in_mid_snapshot_loses_no_row() {
     connector.assert_exact();
 }
 
+#[test]
+fn a_table_dropped_in_mid_snapshot_is_forgotten() {
+    let database = long(MySql::shared());
+    let connector = slow(&database);
+    let mut running = connector.start();
+    wait_for_count(&mut running, &connector, "items", 20);
+    database.run(
+        "DROP TABLE items; CREATE TABLE later (id INT PRIMARY KEY); INSERT INTO later VALUES (1)",
+    );
+    running.wait_for_log("Streaming");
+    running.terminate().success();
+    connector.catch_up();
+    connector.assert_exact();
+}
+
 mod once {
     use super::*;
 

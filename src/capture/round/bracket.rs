@@ -23,9 +23,11 @@ pub struct Bracket {
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Spoiled {
-    ByStatement,
+    Statement,
+    /// Locked reads that were too large to hold.
+    Size,
     /// Too many to note, or to rows that have no key.
-    ByWrites,
+    Writes,
 }
 
 impl Bracket {
@@ -47,7 +49,7 @@ impl Bracket {
 
     pub fn spoil_if(&mut self, is_touched: impl FnMut(&TableName) -> bool) {
         if self.tables.keys().any(is_touched) {
-            self.spoiled = Some(Spoiled::ByStatement);
+            self.spoiled = Some(Spoiled::Statement);
         }
     }
 
@@ -57,7 +59,7 @@ impl Bracket {
             return;
         };
         if key.is_empty() || self.bytes > MAX_BYTES {
-            self.spoiled = Some(Spoiled::ByWrites);
+            self.spoiled = Some(Spoiled::Writes);
             return;
         }
         if !before.is_empty() {

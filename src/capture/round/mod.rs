@@ -21,6 +21,7 @@ mod requests;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep, sleep_until};
@@ -158,17 +159,14 @@ impl Stream<'_> {
         self.bracket = Some(Bracket::new(&parts, !matches!(method, Method::Lock(_))));
         let scan = self.bracket_views(method, &names, reads, span).await;
         let bracket = self.bracket.take();
-        match (
-            scan?,
-            bracket.map_or(Err(Spoiled::ByStatement), Bracket::close),
-        ) {
+        match (scan?, bracket.map_or(Err(Spoiled::Size), Bracket::close)) {
             (scan, Ok(notes)) => {
                 self.rounds.spoiled_by_writes = 0;
                 self.publish_round(scan, parts, notes, unread).await
             }
             (_, Err(spoiled)) => {
                 debug!("Trying the round again: {spoiled:?}");
-                self.rounds.spoiled_by_writes += u32::from(spoiled == Spoiled::ByWrites);
+                self.rounds.spoiled_by_writes += u32::from(spoiled == Spoiled::Writes);
                 Ok(())
             }
         }
@@ -204,8 +202,12 @@ impl Stream<'_> {
             Method::LockedReads => views.open_for_locking().await?,
         }
         let mut scan = Scan::start(views, reads, span);
-        if method == Method::LockedReads {
-            scan.gather().await;
+        if method == Method::LockedReads && !scan.gather().await {
+            if let Some((_, rows)) = &self.rounds.chunk_rows {
+                rows.store(rows.load(Relaxed).div_ceil(16), Relaxed);
+            }
+            self.bracket = None;
+            return Ok(scan);
         }
         let end = self.server.log_end(&mut self.connection).await?;
         if let Some(lock) = lock {
@@ -359,6 +361,17 @@ impl Stream<'_> {
         if let Some(progress) = self.rounds.progress.take() {
             progress.finish();
         }
+        let checkpoint = &mut self.capture.checkpoint;
+        let is_gone = |name: &&TableName| {
+            checkpoint.catalog().table(name).is_none() && !checkpoint.catalog().is_unknown(name)
+        };
+        let gone: Vec<_> = checkpoint
+            .covered()
+            .map(|(name, _)| name)
+            .filter(is_gone)
+            .cloned()
+            .collect();
+        gone.iter().for_each(|name| checkpoint.forget(name));
         self.rounds = Rounds {
             next_at: None,
             ..Rounds::default()

@@ -92,19 +92,24 @@ impl Stream<'_> {
         scout.move_to(at);
         let mut held = Held::default();
         let mut is_cut_short = false;
+        let mut is_within_chunk = false;
         while let Some(piece) = scan.next().await {
-            scout
-                .look(
-                    &self.server,
-                    &mut self.capture.definitions,
-                    &mut self.connection,
-                )
-                .await?;
+            // A chunk's SELECT keeps DDL out from its first row to its last.
+            if !is_within_chunk {
+                scout
+                    .look(
+                        &self.server,
+                        &mut self.capture.definitions,
+                        &mut self.connection,
+                    )
+                    .await?;
+            }
+            is_within_chunk = matches!(piece.end, PieceEnd::WithinChunk);
             let Some(part) = parts.get_mut(piece.read) else {
                 continue;
             };
             let name = part.table.name.clone();
-            if let Some(offset) = scout.ddl_on(&name) {
+            if let Some(offset) = scout.last(|ddl| ddl.disturbs(&name)) {
                 info!("{name} was changed at {offset}. Its snapshot goes on from there.");
                 is_cut_short = true;
                 break;

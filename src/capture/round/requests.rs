@@ -4,12 +4,33 @@ use tracing::{info, warn};
 
 use crate::capture::stream::Stream;
 use crate::checkpoint::{Coverage, Reading, Request};
+use crate::fault::Result;
 
 impl Stream<'_> {
-    pub fn take_requests(&mut self) {
+    pub async fn take_requests(&mut self) -> Result<()> {
         while let Some((id, request)) = self.capture.saver.next_request() {
-            let Request::Snapshot(tables) = request;
+            let Request::Snapshot(tables) = request.clone();
             for (name, filter) in tables {
+                // Checked now, since it may be merged with a sound one.
+                let probe = format!(
+                    "SELECT 1 FROM {} WHERE ({}\n)",
+                    name.quoted(),
+                    filter.as_deref().unwrap_or("TRUE")
+                );
+                match self.connection.check(&probe).await {
+                    Err(fault) if fault.kind.passes() => {
+                        self.capture.saver.put_back(id, request);
+                        return Err(fault);
+                    }
+                    Err(fault) => {
+                        warn!(
+                            "The requested snapshot of {name} is given up: {}",
+                            fault.cause
+                        );
+                        continue;
+                    }
+                    Ok(()) => {}
+                }
                 let filter = match self.capture.checkpoint.coverage(&name) {
                     None => {
                         warn!("{name} is not captured, so the request to read it is ignored.");
@@ -37,5 +58,6 @@ impl Stream<'_> {
             }
             self.capture.checkpoint.mark_handled(id);
         }
+        Ok(())
     }
 }

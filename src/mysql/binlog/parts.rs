@@ -73,11 +73,12 @@ struct Open {
     /// Whether only a commit or rollback ends it. Otherwise its one statement does.
     is_explicit: bool,
     ending: Ending,
-    items: u64,
 }
 
 pub struct Parts {
     pub events: Events,
+    /// The number of the last item, whether or not it was passed over.
+    pub items: u64,
     dialect: Dialect,
     wanted: Option<Arc<TableFilter>>,
     keeps_queries: bool,
@@ -93,6 +94,7 @@ impl Parts {
     pub fn new(events: Events, server: &Server) -> Self {
         Self {
             events,
+            items: 0,
             dialect: server.dialect,
             wanted: Some(server.config.tables.clone()),
             keeps_queries: server.config.settings.flag("include.query"),
@@ -193,7 +195,6 @@ impl Parts {
         let mut open = Open {
             is_explicit: false,
             ending: Ending::Commit,
-            items: 0,
         };
         let logged_at = i64::from(event.header().timestamp()) * 1_000_000;
         let micros = |event: &GtidEvent| {
@@ -228,6 +229,7 @@ impl Parts {
         };
         let is_explicit = open.is_explicit;
         self.open = Some(open);
+        self.items = 0;
         self.query = None;
         if self.mappings.len() > MAX_TABLE_IDS {
             self.mappings.clear();
@@ -321,17 +323,18 @@ impl Parts {
                 Err(self.events.damaged("a rows event has no table map"))
             }
             _ => {
-                self.transaction()?.items += 1;
+                self.transaction()?;
+                self.items += 1;
                 Ok(None)
             }
         }
     }
 
     fn item(&mut self, event: Event, table: Option<Arc<TableMap>>) -> Result<Part> {
-        let open = self.transaction()?;
-        open.items += 1;
+        self.transaction()?;
+        self.items += 1;
         Ok(Part::Item(Item {
-            number: open.items,
+            number: self.items,
             pos: self.events.event_start,
             event,
             table,

@@ -1,7 +1,7 @@
 //! Readers that look through the log beside the connector's own.
 
 use super::{Ending, Query, Transaction, Transactions};
-use crate::catalog::{Ddl, Statement, TableName};
+use crate::catalog::{Ddl, Statement};
 use crate::fault::{Kind, Result};
 use crate::mysql::{Connection, Definitions, Offset, Server};
 
@@ -69,12 +69,10 @@ impl Scout {
         Ok(())
     }
 
-    /// Where DDL on the table was seen.
-    pub fn ddl_on(&self, table: &TableName) -> Option<&Offset> {
-        self.seen
-            .iter()
-            .find(|(_, ddl)| ddl.touches(table))
-            .map(|(offset, _)| offset)
+    /// Where DDL of this kind was last seen.
+    pub fn last(&self, matters: impl Fn(&Ddl) -> bool) -> Option<&Offset> {
+        let found = self.seen.iter().rfind(|(_, ddl)| matters(ddl));
+        found.map(|(offset, _)| offset)
     }
 }
 

@@ -35,7 +35,7 @@ pub enum Items {
 pub struct Transactions {
     parts: Parts,
     open: Option<Transaction>,
-    last_item: u64,
+
     savepoints: foldhash::HashMap<String, u64>,
 }
 
@@ -54,7 +54,7 @@ impl Transactions {
         Self {
             parts,
             open: None,
-            last_item: 0,
+
             savepoints: Default::default(),
         }
     }
@@ -73,7 +73,7 @@ impl Transactions {
                     return Ok(None);
                 };
                 self.savepoints.clear();
-                self.last_item = 0;
+
                 self.open = Some(Transaction {
                     beginning,
                     thread: None,
@@ -84,17 +84,14 @@ impl Transactions {
                 });
                 continue;
             };
-            let since = |item: u64| -> RangeInclusive<u64> { item + 1..=self.last_item };
+            let since = |item: u64| -> RangeInclusive<u64> { item + 1..=self.parts.items };
             match part {
-                Part::Item(item) => {
-                    self.last_item = item.number;
-                    open.hold(item);
-                }
+                Part::Item(item) => open.hold(item),
                 Part::Thread(thread) => {
                     (open.thread, open.beginning.is_explicit) = (Some(thread), true)
                 }
                 Part::Savepoint(name) => {
-                    self.savepoints.insert(name, self.last_item);
+                    self.savepoints.insert(name, self.parts.items);
                 }
                 Part::RollbackTo(name) => {
                     // A savepoint set before the first write is not logged.

@@ -65,7 +65,7 @@ impl TableMap {
             Ok::<_, Malformed>(String::from_utf8_lossy(name))
         };
         Ok(Self {
-            name: TableName::new(name()?, name()?),
+            name: TableName::new(dialect.fold(&name()?), dialect.fold(&name()?)),
             dialect,
             columns: input.0.to_vec(),
         })

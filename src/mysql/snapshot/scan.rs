@@ -83,11 +83,17 @@ impl Scan {
         }
     }
 
-    /// Reads everything now, for [`Scan::next`] to hand over later.
-    pub async fn gather(&mut self) {
+    /// Reads everything now, for [`Scan::next`] to hand over later. Gives up, and says so, if the
+    /// chunks turn out far larger than a piece.
+    pub async fn gather(&mut self) -> bool {
+        let limit = 3 * (self.chunks.max_capacity() + 1);
         while let Some(piece) = self.receive().await {
+            if self.gathered.len() == limit {
+                return false;
+            }
             self.gathered.push_back(piece);
         }
+        true
     }
 
     async fn receive(&mut self) -> Option<Piece> {

@@ -2,22 +2,26 @@
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use crate::encode::{EncodeError, Encoder, Records};
+use crate::backoff::Backoff;
+use crate::config::RetrySettings;
+use crate::encode::{EncodeError, Encoder, Records, SchemaRequest};
 use crate::fault::{Fault, Kind, Result};
-use crate::sink::Sink;
+use crate::sink::{Sink, registry};
 
 pub struct Publisher {
     pub(super) encoder: Encoder,
     pub(super) sink: Sink,
     records: Records,
+    retry: RetrySettings,
 }
 
 impl Publisher {
-    pub fn new(encoder: Encoder, sink: Sink) -> Self {
+    pub fn new(encoder: Encoder, sink: Sink, retry: RetrySettings) -> Self {
         Self {
             encoder,
             sink,
             records: Records::default(),
+            retry,
         }
     }
 
@@ -27,9 +31,33 @@ impl Publisher {
         &mut self,
         mut write: impl FnMut(&Encoder, &mut Records) -> Result<(), EncodeError>,
     ) -> Result<u64> {
-        write(&self.encoder, &mut self.records)?;
+        while let Err(error) = write(&self.encoder, &mut self.records) {
+            match error {
+                // Boxed, to keep the future of every other row small.
+                EncodeError::Unregistered(request) => Box::pin(self.answer(&request)).await?,
+                error => return Err(error.into()),
+            }
+        }
         self.sink.send(&self.records).await?;
         Ok(self.records.counted_changes())
+    }
+
+    async fn answer(&mut self, request: &SchemaRequest) -> Result<()> {
+        self.sink.flush()?;
+        let mut backoff = Backoff::new(&self.retry);
+        // With its retries used up, the fault must not start those of the connection to MySQL.
+        let for_good = |fault: Fault| match fault.kind.passes() {
+            true => Kind::Config.because(fault),
+            false => fault,
+        };
+        let id = loop {
+            match registry::schema_id(request).await {
+                Ok(id) => break id,
+                Err(fault) => backoff.after(fault).await.map_err(for_good)?,
+            }
+        };
+        request.answer(id);
+        Ok(())
     }
 }
 

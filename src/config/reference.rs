@@ -74,6 +74,11 @@ const POSITIVE: Kind = Number(1, i64::MAX);
 /// Java's `int`, about 24 days, which no clock arithmetic overflows on.
 const MILLIS: Kind = Number(0, i32::MAX as i64);
 const ADJUSTMENT: Kind = Choice(&["none", "avro", "avro_unicode"]);
+const SUBJECT_STRATEGY: Kind = Class(&[
+    "io.confluent.kafka.serializers.subject.TopicNameStrategy",
+    "io.confluent.kafka.serializers.subject.RecordNameStrategy",
+    "io.confluent.kafka.serializers.subject.TopicRecordNameStrategy",
+]);
 
 const QUEUES: Str = "rowtide sizes its own queues, in bytes.";
 const UPKEEP: Str = "Tunes a part of Debezium that rowtide does not have.";
@@ -82,6 +87,8 @@ const JDBC: Str = "An option of the JDBC driver.";
 const WORKER: Str = "Belongs to a Connect worker.";
 const NO_SIGNALS: Str = "Signals are not supported yet; remove the setting.";
 const IDLE_SIGNALS: Str = "Idle while no signal channel is enabled.";
+const ONE_SCHEMA: Str =
+    "A record's schema follows its table; use `use.latest.version`, or remove the setting.";
 const NO_JAVA: Str = "rowtide cannot load Java classes; remove the setting.";
 
 /// By section of the docs. Of two families that cover a name, the earlier one counts.
@@ -192,7 +199,27 @@ pub const SECTIONS: &[(&str, &[Setting])] = &[
         honoured("<side>.converter.schemas.enable", Flag, "true", "JSON: embeds the schema in each record."),
         honoured("<side>.converter.decimal.format", Choice(&["BASE64", "NUMERIC"]), "BASE64", "JSON: how precise decimals are written."),
         honoured("<side>.converter.replace.null.with.default", Flag, "false", "JSON: writes a column's default in place of NULL."),
-        honoured("<side>.converter.schema.registry.url", Secret, "", "Avro: the registry's addresses."),
+        honoured("<side>.converter.schema.registry.url", Secret, "", "Avro: required. The registry's addresses, which may hold `user:password@`."),
+        honoured("<side>.converter.basic.auth.credentials.source", Choice(&["URL", "USER_INFO"]), "URL", "Avro: where the registry's login is."),
+        honoured("<side>.converter.basic.auth.user.info", Secret, "", "Avro: `user:password`. Read again for each request if it comes from `${file:..}`."),
+        honoured("<side>.converter.schema.registry.basic.auth.user.info", Secret, "", "Avro: the same, under its older name."),
+        honoured("<side>.converter.schema.registry.ssl.<option>", Secret, "", "Avro: the [trust store and key store](avro.md#the-registry) for the registry."),
+        honoured("<side>.converter.auto.register.schemas", Flag, "true", "Avro: registers new schemas. Otherwise they must be in the registry already."),
+        honoured("<side>.converter.use.latest.version", Flag, "false", "Avro, without registration: takes the id of the subject's latest version, which must have the record's layout."),
+        honoured("<side>.converter.normalize.schemas", Flag, "false", "Avro: has the registry normalize schemas before it compares them."),
+        honoured("<side>.converter.<side>.subject.name.strategy", SUBJECT_STRATEGY, "", "Avro: what a subject is named after. The topic, if unset."),
+        honoured("<side>.converter.connect.meta.data", Flag, "true", "Avro: adds the `connect.*` attributes to schemas."),
+        honoured("<side>.converter.scrub.invalid.names", Flag, "false", "Avro: replaces what Avro forbids in names."),
+        honoured("<side>.converter.ignore.default.for.nullables", Flag, "", "Avro: `false` writes a column's default in place of NULL."),
+        honoured("<side>.converter.discard.type.doc.default", Flag, "false", "Avro: repeats the doc of a field's type on the field."),
+        refused("<side>.converter.use.schema.id", Number(-1, i32::MAX as i64), "-1", ONE_SCHEMA),
+        refused("<side>.converter.use.schema.guid", Text, "", ONE_SCHEMA),
+        refused("<side>.converter.use.latest.with.metadata", Text, "", ONE_SCHEMA),
+        refused("<side>.converter.<side>.schema.id.serializer", Class(&["io.confluent.kafka.serializers.schema.id.PrefixSchemaIdSerializer"]), "", "The id always precedes the datum; remove the setting."),
+        refused("<side>.converter.context.name.strategy", Class(&["io.confluent.kafka.serializers.context.NullContextNameStrategy"]), "", "End `schema.registry.url` with `/contexts/.NAME` instead."),
+        refused("<side>.converter.rule.executors", Text, "", "rowtide runs no rules of a data contract; remove the setting."),
+        refused("<side>.converter.bearer.auth.<option>", Text, "", "Log in to the registry with basic auth or a client certificate."),
+        refused("<side>.converter.proxy.host", Text, "", "rowtide reaches the registry directly; remove the setting."),
         honoured("<side>.converter.<option>", Text, "", "The converter's other options."),
         honoured("header.converter", Text, "org.apache.kafka.connect.storage.SimpleHeaderConverter", "The format of headers."),
         honoured("header.converter.<option>", Text, "", "That converter's options."),

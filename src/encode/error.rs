@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 
+use super::SchemaRequest;
 use super::program::FieldError;
 
 /// `table` is the topic for a record that has no table. No variant holds a row's values.
@@ -17,6 +18,9 @@ pub enum EncodeError {
         field: String,
         problem: String,
     },
+    /// Nothing is wrong: the same call succeeds once the request is answered.
+    #[error("{}: the schema for subject {} has no id yet", .0.origin, .0.subject)]
+    Unregistered(Box<SchemaRequest>),
 }
 
 impl EncodeError {

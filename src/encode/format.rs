@@ -1,6 +1,7 @@
 //! Formats, which Connect calls converters.
 
 use super::EncodeError;
+use super::avro::Avro;
 use super::json::Json;
 use super::program::{FieldError, Program};
 use super::records::Span;
@@ -27,7 +28,6 @@ pub trait Format: Send + Sync {
 pub struct Target<'a> {
     /// The table, or the topic if the record has none. Errors name it.
     pub origin: &'a str,
-    #[expect(dead_code, reason = "for formats that register a schema by topic")]
     pub topic: &'a str,
     /// `key`, `value`, or the name of a header.
     pub path: &'a str,
@@ -127,6 +127,14 @@ fn format(
             Box::new(Strings)
         }
         "ByteArrayConverter" | "ByteArray" => Box::new(ByteArrays),
+        "io.confluent.connect.avro.AvroConverter" | "AvroConverter" | "Avro" => {
+            let side = setting.trim_end_matches(".converter");
+            if side == "header" {
+                let problem = "Avro is for keys and values only; remove the setting";
+                return Err(ConfigError::new(setting, problem));
+            }
+            Box::new(Avro::new(settings, side, &options)?)
+        }
         "SimpleHeaderConverter" if setting == "header.converter" => Box::new(SimpleHeaders),
         _ => {
             let problem = format!("{class} is not built in; docs/records.md lists those that are");

@@ -3,6 +3,7 @@
 //! A shape is compiled once, on first use, to a flat list of write steps. Encoding a row runs
 //! those steps into buffers that are reused, so it allocates nothing.
 
+mod avro;
 mod error;
 mod format;
 mod json;
@@ -19,6 +20,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use bumpalo::Bump;
 
+pub use avro::SchemaRequest;
 pub use error::EncodeError;
 pub use format::Content;
 pub use records::{Headers, Partition, Record, Records};

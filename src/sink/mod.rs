@@ -5,6 +5,7 @@ mod cluster;
 mod kafka;
 mod ledger;
 mod producer;
+pub mod registry;
 mod stdout;
 mod topic_reader;
 

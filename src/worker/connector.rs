@@ -133,7 +133,7 @@ impl Connector {
             &server,
             &mut connection,
             saved,
-            Publisher::new(self.encoder.clone(), sink),
+            Publisher::new(self.encoder.clone(), sink, config.retry),
             saver,
             reader_id,
         )

@@ -1,6 +1,7 @@
 //! Exact bytes, from a table's DDL and a row's cells. The expected texts are Debezium's own, but
 //! for the corrections in docs/records.md.
 
+mod avro;
 mod columns;
 mod connect;
 mod envelope;

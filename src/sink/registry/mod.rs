@@ -1,0 +1,96 @@
+//! Gets schemas their ids, from a registry with Confluent's API.
+
+mod client;
+mod fields;
+
+use tracing::info;
+
+use crate::config::IdSource;
+use crate::encode::SchemaRequest;
+use crate::fault::{Fault, Kind, Result};
+use client::{Call, Reply, call};
+
+const NOT_FOUND: u16 = 404;
+const INCOMPATIBLE: u16 = 409;
+
+/// Tries each of the registry's addresses once. Asking again does no harm, so it may be cancelled.
+pub async fn schema_id(request: &SchemaRequest) -> Result<u32> {
+    let found = match request.registry.id_source {
+        IdSource::Registration => register(request).await,
+        IdSource::LookUp | IdSource::LatestVersion => match existing(request).await {
+            Ok(Some(id)) => Ok(id),
+            Ok(None) => Err(not_registered(request).await),
+            Err(fault) => Err(fault),
+        },
+    };
+    let id = found.map_err(|fault| at_subject(fault, request))?;
+    info!("Subject {} has schema id {id}.", request.subject);
+    Ok(id)
+}
+
+/// The id that the schema has already, if any. Changes nothing in the registry.
+pub async fn existing_schema_id(request: &SchemaRequest) -> Result<Option<u32>> {
+    (existing(request).await).map_err(|fault| at_subject(fault, request))
+}
+
+fn at_subject(fault: Fault, request: &SchemaRequest) -> Fault {
+    let SchemaRequest {
+        origin, subject, ..
+    } = request;
+    fault.at(format_args!("{origin}: subject {subject}"))
+}
+
+async fn register(request: &SchemaRequest) -> Result<u32> {
+    let reply = call(request, Call::Register).await?;
+    if reply.status != INCOMPATIBLE {
+        return reply.id(request);
+    }
+    let changes = changes_since_latest(request).await;
+    Err(Kind::SchemaRefused.because(format_args!(
+        "the registry refuses the new schema{changes}. It says: {}",
+        reply.message()
+    )))
+}
+
+async fn existing(request: &SchemaRequest) -> Result<Option<u32>> {
+    let takes_latest = request.registry.id_source == IdSource::LatestVersion;
+    let reply = match takes_latest {
+        true => call(request, Call::Latest).await?,
+        false => call(request, Call::LookUp).await?,
+    };
+    if reply.status == NOT_FOUND {
+        return Ok(None);
+    }
+    let id = reply.id(request)?;
+    // Datums follow the table. Under a schema of another layout they would read as other values.
+    let fits = !takes_latest || fields::read_alike(reply.schema(), &request.schema);
+    Ok(fits.then_some(id))
+}
+
+async fn not_registered(request: &SchemaRequest) -> Fault {
+    let setting = |option| request.registry.setting(option);
+    let problem = match request.registry.id_source {
+        IdSource::LatestVersion => format!(
+            "{} needs a latest version with the record's names, order and types of fields",
+            setting("use.latest.version")
+        ),
+        _ => "the registry does not have this schema".to_owned(),
+    };
+    // The text is needed for the remedy, and is too long for the error's line.
+    info!("The schema for {} is {}", request.subject, request.schema);
+    Kind::Config.because(format_args!(
+        "{problem}{}. Register the schema that is logged above, or set {}=true.",
+        changes_since_latest(request).await,
+        setting("auto.register.schemas")
+    ))
+}
+
+/// In brackets, or empty if it cannot tell. Registries differ in whether they name the column.
+async fn changes_since_latest(request: &SchemaRequest) -> String {
+    let latest = call(request, Call::Latest).await.ok();
+    let latest = latest.as_ref().map_or("", Reply::schema);
+    match fields::changes(latest, &request.schema) {
+        changes if changes.is_empty() => String::new(),
+        changes => format!(" (since the latest version: {})", changes.join("; ")),
+    }
+}

@@ -4,6 +4,14 @@ use super::error::shown_name;
 use super::reference::{self, Kind, Setting, Status};
 use super::{ConfigError, Patterns};
 
+/// Options of the outbox router and of the JDBC connectors, which are often left in configs.
+const STRAYS: [&str; 4] = [
+    "table.field",
+    "table.expand.",
+    "table.name.format",
+    "table.types",
+];
+
 /// The value in its one spelling, or `None` if the setting is as good as absent.
 ///
 /// `written` is the value before placeholders were filled in, and the only form that errors show.
@@ -77,6 +85,7 @@ pub fn unknown(name: &str) -> Result<String, ConfigError> {
     let plain = plain(name);
     let has = |part: &str| plain.contains(part);
     let keeps_data_back = match is_close {
+        _ if STRAYS.iter().any(|start| name.starts_with(start)) => false,
         true => guards_data(nearest),
         false => {
             let is_filter = has("clude") && !plain.starts_with("include.");

@@ -177,7 +177,9 @@ fn flatten(name: &str, node: Node, pairs: &mut Pairs) -> Result<(), String> {
             });
             pairs.push((name.into(), texts.collect::<Result<Vec<_>, _>>()?.join(",")));
         }
-        Node::Map(entries) if entries.is_empty() => flatten(name, Node::Null, pairs)?,
+        Node::Map(entries) if entries.is_empty() && !name.is_empty() => {
+            pairs.push((name.into(), String::new()))
+        }
         Node::Map(entries) => {
             for (key, child) in entries {
                 match (name, key.as_str()) {

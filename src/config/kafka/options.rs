@@ -68,11 +68,13 @@ const GUARDED: &[(&str, &[&str], &str)] = &[
     ("ssl.engine.factory.class", &[], FOREIGN),
 ];
 
-/// rowtide never gives up on a record, and the rest tune parts of Java's client.
+/// rowtide never gives up on a record and sizes its own queue. The rest tune parts of Java's client.
 const NO_EFFECT: &[&str] = &[
     "retries",
     "delivery.timeout.ms",
     "max.block.ms",
+    "buffer.memory",
+    "queue.buffering.max.",
     "transaction.timeout.ms",
     "metadata.max.idle.ms",
     "socket.connection.setup.timeout.max.ms",
@@ -127,7 +129,7 @@ impl Options {
             if NO_EFFECT.iter().any(|start| name.starts_with(start)) || given.text().is_empty() {
                 continue;
             }
-            let (name, value) = convert(name, given)?;
+            let value = convert(name, given)?;
             match ClientConfig::new().set(name, &value).create_native_config() {
                 Ok(_) => _ = client.set(name, value),
                 Err(KafkaError::ClientConfig(RDKafkaConfRes::RD_KAFKA_CONF_UNKNOWN, ..)) => {
@@ -150,24 +152,23 @@ impl Options {
     }
 }
 
-/// Where the two clients differ in unit or range.
-fn convert<'a>(name: &'a str, given: &Given) -> Result<(&'a str, String), ConfigError> {
-    let (name, unit, least, most) = match name {
-        "buffer.memory" => ("queue.buffering.max.kbytes", 1024, 1, i32::MAX.into()),
-        "message.max.bytes" => (name, 1, 1000, 1_000_000_000),
-        "batch.size" => (name, 1, 1, i32::MAX.into()),
-        "request.timeout.ms" => (name, 1, 1, 900_000),
-        "topic.metadata.refresh.interval.ms" => (name, 1, 1000, 3_600_000),
-        "socket.send.buffer.bytes" | "socket.receive.buffer.bytes" => (name, 1, 0, 100_000_000),
-        "connections.max.idle.ms" => (name, 1, 0, i32::MAX.into()),
+/// Where the two clients differ in range.
+fn convert(name: &str, given: &Given) -> Result<String, ConfigError> {
+    let (least, most) = match name {
+        "message.max.bytes" => (1000, 1_000_000_000),
+        "batch.size" => (1, i32::MAX.into()),
+        "request.timeout.ms" => (1, 900_000),
+        "topic.metadata.refresh.interval.ms" => (1000, 3_600_000),
+        "socket.send.buffer.bytes" | "socket.receive.buffer.bytes" => (0, 100_000_000),
+        "connections.max.idle.ms" => (0, i32::MAX.into()),
         "max.in.flight.requests.per.connection" if !matches!(given.text().parse(), Ok(1..=5)) => {
             return Err(given.error(format!("use 1 to 5, since more {LOSES}")));
         }
-        _ => return Ok((name, given.text().to_owned())),
+        _ => return Ok(given.text().to_owned()),
     };
     let number: i64 = given
         .text()
         .parse()
         .map_err(|_| given.error("use a whole number"))?;
-    Ok((name, (number / unit).clamp(least, most).to_string()))
+    Ok(number.clamp(least, most).to_string())
 }

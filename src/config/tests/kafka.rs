@@ -49,7 +49,6 @@ fn producer_settings_are_layered_and_renamed() {
         ("bootstrap.servers", "w:1,w:2"),
         ("linger.ms", "50"),
         ("message.max.bytes", "1000000000"),
-        ("queue.buffering.max.kbytes", "2"),
     ];
     assert_eq!(kafka.producer().unwrap().config_map(), expected.into());
     assert_eq!(kafka.consumer().unwrap().config_map(), [expected[0]].into());

@@ -94,6 +94,7 @@ fn an_unknown_name_warns_with_the_nearest() {
         ("value.convertor", "<side>.converter"),
         ("include.unknown.datatypes", ""),
         ("slot.name", ""),
+        ("table.field.event.key", ""),
     ] {
         assert_warns(&with(&format!("{name}=hunter2")).unwrap(), &[name, nearest]);
     }
@@ -132,6 +133,7 @@ fn a_misspelt_filter_or_mask_is_an_error() {
     ] {
         assert_refused(with(&format!("{name}=a.b.c")), &[nearest]);
     }
+    assert_refused(file("toml", "[table.\"a.b\"]"), &["tables.<db.table>"]);
     assert_refused(
         with("column.mask.hash.MD5.with.salt.hunter2=("),
         &["salt.***"],

@@ -10,6 +10,7 @@ use tracing::{debug, warn};
 use super::stream::Stream;
 use crate::catalog::{Table, TableName};
 use crate::checkpoint::Coverage;
+use crate::config::Settings;
 use crate::fault::{Kind, Result};
 use crate::mysql::binlog::Scout;
 use crate::mysql::definitions::{self, Shown};
@@ -24,10 +25,13 @@ impl Stream<'_> {
             .for_each(|table| self.warn_of_cascades(table));
         let databases = definitions::databases(&self.server, &mut self.connection).await?;
         let mut names = definitions::table_names(&self.server, &mut self.connection).await?;
-        if !names
+        let config = &self.server.config;
+        let captured = names
             .iter()
-            .any(|name| self.server.config.tables.captures(name))
-        {
+            .filter(|name| config.tables.captures(name))
+            .count();
+        check_guardrail(&config.settings, captured)?;
+        if captured == 0 {
             definitions::require_select(&mut self.connection).await?;
             warn!(
                 "No table is captured yet. Check the include and exclude lists, which match whole names such as `shop.orders`."
@@ -155,4 +159,19 @@ impl Stream<'_> {
             .await?;
         Ok(scout)
     }
+}
+
+fn check_guardrail(settings: &Settings, captured: usize) -> Result<()> {
+    let limit = settings.unsigned("guardrail.collections.max").unwrap_or(0);
+    if limit == 0 || captured <= limit {
+        return Ok(());
+    }
+    let problem = format!(
+        "guardrail.collections.max: {captured} tables are captured, more than {limit}. Narrow the filters or raise the limit"
+    );
+    if settings.get("guardrail.collections.limit.action") == Some("fail") {
+        return Err(Kind::Config.because(problem));
+    }
+    warn!("{problem}.");
+    Ok(())
 }

@@ -49,6 +49,12 @@ impl Events {
         let mut session = format!(
             "SET @master_heartbeat_period = {period}, @source_heartbeat_period = {period}, @mariadb_slave_capability = 4"
         );
+        for side in ["read", "write"] {
+            let setting = format!("binlog.net.{side}.timeout");
+            if let Some(seconds @ 1..) = server.config.settings.number(&setting) {
+                session += &format!(", net_{side}_timeout = {seconds}");
+            }
+        }
         let request = BinlogStreamRequest::new(reader_id);
         let request = match start {
             Start::At(offset) => {

@@ -1,30 +1,55 @@
-//! What all of rowtide's Kafka clients share: their log, and the kinds of their errors.
+//! What all of rowtide's Kafka clients share: their log, their login, and the kinds of their errors.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::error::Error;
+use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use rdkafka::client::OAuthToken;
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::consumer::ConsumerContext;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::{ClientConfig, ClientContext};
 use tracing::{debug, warn};
 
+use super::login::Login;
+use crate::config::{Client, KafkaSettings};
 use crate::fault::{Fault, Kind};
 
 const WARN_EVERY: Duration = Duration::from_secs(10);
 
 /// Keeps the latest trouble with a broker, which says more than a time-out does.
-#[derive(Clone, Default)]
-pub struct Trouble(Arc<Mutex<Option<(Fault, Instant)>>>);
+pub struct Trouble {
+    latest: Mutex<Option<(Fault, Instant)>>,
+    login: Login,
+}
+
+impl AsRef<Login> for Trouble {
+    fn as_ref(&self) -> &Login {
+        &self.login
+    }
+}
 
 impl Trouble {
+    pub fn new(settings: &KafkaSettings, role: Client) -> Self {
+        Self {
+            latest: Mutex::default(),
+            login: Login::new(settings, role),
+        }
+    }
+
     pub fn latest(&self) -> Option<Fault> {
-        let latest = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let latest = self.latest.lock().unwrap_or_else(PoisonError::into_inner);
         latest.as_ref().map(|(fault, _)| fault.clone())
     }
 }
 
 impl ClientContext for Trouble {
+    const ENABLE_REFRESH_OAUTH_TOKEN: bool = true;
+
+    fn generate_oauth_token(&self, _: Option<&str>) -> Result<OAuthToken, Box<dyn Error>> {
+        Ok(self.login.token()?)
+    }
+
     fn log(&self, _: RDKafkaLogLevel, facility: &str, message: &str) {
         debug!("Kafka client: {facility} {message}");
     }
@@ -39,7 +64,10 @@ impl ClientContext for Trouble {
         }) else {
             return;
         };
-        let mut latest = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Err(fault) = self.login.reread() {
+            warn!("{fault}");
+        }
+        let mut latest = self.latest.lock().unwrap_or_else(PoisonError::into_inner);
         let warned_at = match latest.take() {
             Some((_, warned_at)) if warned_at.elapsed() < WARN_EVERY => warned_at,
             _ => {

@@ -8,7 +8,8 @@ use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, ResourceSpecifier, Top
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 
 use super::client::Trouble;
-use crate::config::{KafkaSettings, TopicSpec};
+use super::login::Login;
+use crate::config::{Client, KafkaSettings, TopicSpec};
 use crate::fault::{Fault, Kind, Result};
 
 const TIMEOUT: Duration = Duration::from_secs(15);
@@ -20,13 +21,24 @@ impl Cluster {
     pub fn new(settings: &KafkaSettings) -> Result<Self> {
         let mut config = settings.admin()?;
         config.set("allow.auto.create.topics", "false");
-        Ok(Self(Arc::new(
-            config.create_with_context(Trouble::default())?,
-        )))
+        let admin: AdminClient<_> =
+            config.create_with_context(Trouble::new(settings, Client::Admin))?;
+        Login::attach(admin.inner());
+        Ok(Self(Arc::new(admin)))
+    }
+
+    async fn renew_login(&self) -> Result<()> {
+        let admin = self.0.clone();
+        let renewed =
+            tokio::task::spawn_blocking(move || Trouble::as_ref(admin.inner().context()).renew());
+        renewed
+            .await
+            .map_err(|error| Kind::KafkaUnreachable.because(error))?
     }
 
     /// `None` if there is no such topic.
     pub async fn partitions(&self, topic: &str) -> Result<Option<i32>> {
+        self.renew_login().await?;
         let (admin, name) = (self.0.clone(), topic.to_owned());
         let ask = move || {
             let metadata = admin.inner().fetch_metadata(Some(&name), TIMEOUT)?;
@@ -73,6 +85,7 @@ impl Cluster {
 
     /// Empty if the topic's settings may not be read.
     pub async fn settings(&self, topic: &str) -> Result<HashMap<String, String>> {
+        self.renew_login().await?;
         let described = self
             .0
             .describe_configs([&ResourceSpecifier::Topic(topic)], &options())

@@ -4,6 +4,7 @@ mod client;
 mod cluster;
 mod kafka;
 mod ledger;
+mod login;
 mod producer;
 pub mod registry;
 mod stdout;

@@ -1,10 +1,12 @@
 //! A connector's one Kafka producer, which carries its changes and its checkpoint.
 
+use std::error::Error;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicI64, AtomicU64};
 use std::time::{Duration, Instant};
 
+use rdkafka::client::OAuthToken;
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::message::{DeliveryResult, Header, OwnedHeaders};
@@ -13,7 +15,8 @@ use rdkafka::{ClientContext, Message};
 
 use super::client::{Trouble, kind_of, with_defaults};
 use super::ledger::{JOURNAL_LANE, Ledger, Ticket};
-use crate::config::KafkaSettings;
+use super::login::Login;
+use crate::config::{Client, KafkaSettings};
 use crate::fault::{Alarm, Fault, Kind, Result};
 
 /// Without these a record could be lost, or written behind one that was refused. The queue has no
@@ -80,11 +83,13 @@ impl Producer {
         let reports = Reports {
             ledger: Arc::default(),
             journal_offset: AtomicI64::new(0),
-            trouble: Trouble::default(),
+            trouble: Trouble::new(settings, Client::Producer),
             alarm,
         };
+        let client: ThreadedProducer<Reports> = config.create_with_context(reports)?;
+        Login::attach(client.client());
         Ok(Arc::new(Self {
-            client: config.create_with_context(reports)?,
+            client,
             journal_sent: AtomicU64::new(0),
         }))
     }
@@ -192,7 +197,19 @@ fn refusal(error: &KafkaError, topic: &str, key: Option<&[u8]>, size: usize) -> 
     ))
 }
 
+impl AsRef<Login> for Reports {
+    fn as_ref(&self) -> &Login {
+        self.trouble.as_ref()
+    }
+}
+
 impl ClientContext for Reports {
+    const ENABLE_REFRESH_OAUTH_TOKEN: bool = true;
+
+    fn generate_oauth_token(&self, config: Option<&str>) -> Result<OAuthToken, Box<dyn Error>> {
+        self.trouble.generate_oauth_token(config)
+    }
+
     fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
         self.trouble.log(level, facility, message);
     }

@@ -1,4 +1,4 @@
-//! Reads a topic's committed records from their beginning, outside any consumer group.
+//! Reads a topic's committed records outside any consumer group.
 
 use std::collections::BTreeSet;
 
@@ -8,7 +8,8 @@ use rdkafka::message::BorrowedMessage;
 use rdkafka::{Offset, TopicPartitionList};
 
 use super::client::{Trouble, with_defaults};
-use crate::config::KafkaSettings;
+use super::login::Login;
+use crate::config::{Client, KafkaSettings};
 use crate::fault::{Fault, Result};
 
 const DEFAULTS: [(&str, &str); 6] = [
@@ -26,24 +27,37 @@ pub struct TopicReader {
     topic: String,
     /// Partitions whose end has not been seen.
     unfinished: BTreeSet<i32>,
+    /// From then on, a refused login is a secret in the middle of its rotation.
+    has_logged_in: bool,
 }
 
 impl TopicReader {
     pub fn new(settings: &KafkaSettings, topic: &str, partitions: i32) -> Result<Self> {
+        Self::starting_at(settings, topic, partitions, Offset::Beginning)
+    }
+
+    pub fn starting_at(
+        settings: &KafkaSettings,
+        topic: &str,
+        partitions: i32,
+        start: Offset,
+    ) -> Result<Self> {
         let consumer: StreamConsumer<Trouble> = with_defaults(settings.consumer()?, &DEFAULTS)
             .set("enable.auto.commit", "false")
             .set("enable.partition.eof", "true")
             .set("auto.offset.reset", "earliest")
             .set("isolation.level", "read_committed")
-            .create_with_context(Trouble::default())?;
+            .create_with_context(Trouble::new(settings, Client::Consumer))?;
+        Login::attach(consumer.client());
         let mut assignment = TopicPartitionList::new();
         for partition in 0..partitions {
-            assignment.add_partition_offset(topic, partition, Offset::Beginning)?;
+            assignment.add_partition_offset(topic, partition, start)?;
         }
         consumer.assign(&assignment)?;
         Ok(Self {
             consumer,
             topic: topic.to_owned(),
+            has_logged_in: false,
             unfinished: (0..partitions).collect(),
         })
     }
@@ -55,7 +69,9 @@ impl TopicReader {
             GroupAuthorizationFailed, UnknownPartition, UnknownTopic, UnknownTopicOrPartition,
         };
         loop {
-            match self.consumer.recv().await {
+            let received = self.consumer.recv().await;
+            self.has_logged_in |= matches!(received, Ok(_) | Err(KafkaError::PartitionEOF(_)));
+            match received {
                 Ok(record) => return Ok(Some(record)),
                 Err(KafkaError::PartitionEOF(partition)) => {
                     self.unfinished.remove(&partition);
@@ -63,6 +79,8 @@ impl TopicReader {
                         return Ok(None);
                     }
                 }
+                Err(KafkaError::MessageConsumption(RDKafkaErrorCode::Authentication))
+                    if self.has_logged_in => {}
                 // A broker may not yet know a topic that was just made.
                 Err(KafkaError::MessageConsumption(
                     GroupAuthorizationFailed

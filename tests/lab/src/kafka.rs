@@ -25,6 +25,12 @@ pub(crate) const QUICK_JVM: &[&str] = &[
     "-XX:-BytecodeVerificationRemote",
 ];
 
+const LISTENER_LISTS: [&str; 3] = [
+    "listeners",
+    "advertised.listeners",
+    "listener.security.protocol.map",
+];
+
 /// One KRaft node that supports transactions and creates topics on first use, with one partition.
 pub struct Kafka {
     process: Mutex<Option<Process>>,
@@ -43,6 +49,7 @@ impl Kafka {
         &SHARED
     }
 
+    /// Listeners among the settings, with their addresses and protocols, are added to the lab's own.
     pub fn start(settings: &[(&str, &str)]) -> Kafka {
         Kafka::start_with_jvm(settings, QUICK_JVM)
     }
@@ -77,7 +84,19 @@ impl Kafka {
             ("log.cleaner.dedupe.buffer.size", "8000000"),
             ("broker.heartbeat.interval.ms", "200"),
         ];
-        let file = write_properties(folder.path(), &defaults, settings);
+        let joined = |(name, value): &(&str, &str)| {
+            let own = defaults
+                .iter()
+                .find(|(own, _)| own == name && LISTENER_LISTS.contains(name));
+            own.map_or(value.to_string(), |(_, own)| format!("{own},{value}"))
+        };
+        let values: Vec<_> = settings.iter().map(joined).collect();
+        let settings: Vec<_> = settings
+            .iter()
+            .zip(&values)
+            .map(|((name, _), value)| (*name, value.as_str()))
+            .collect();
+        let file = write_properties(folder.path(), &defaults, &settings);
         copy_template(
             &format!("data-{}", cache::KAFKA),
             &folder.path().join("data"),
@@ -165,6 +184,15 @@ impl Kafka {
         wait_for("the new topic", || {
             self.partitions().iter().any(|(topic, _)| topic == name)
         });
+    }
+
+    /// Each command is `scram MECHANISM USER PASSWORD` or `allow USER OPERATION TOPIC_PREFIX`.
+    pub fn administer(&self, commands: &[impl AsRef<std::ffi::OsStr>]) {
+        let source = concat!(env!("CARGO_MANIFEST_DIR"), "/src/Administer.java");
+        run(kafka_java(QUICK_JVM)
+            .current_dir(&self.folder)
+            .args([source, &self.address])
+            .args(commands));
     }
 
     pub fn delete_topic(&self, name: &str) {

@@ -26,6 +26,8 @@ pub mod checkpoint;
 
 pub mod capture;
 
+pub mod takeover;
+
 pub mod worker;
 
 pub mod cli;

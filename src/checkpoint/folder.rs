@@ -54,6 +54,13 @@ impl Folder {
         self.read_on().map_err(|error| trouble(&self.path, error))
     }
 
+    pub fn discard_if_unreadable(&self) -> Result<()> {
+        match fs::read(&self.path).map(|text| parse(&text)) {
+            Ok(Err(_)) => fs::remove_file(&self.path).map_err(|error| trouble(&self.path, error)),
+            _ => Ok(()),
+        }
+    }
+
     pub async fn watch(&mut self) -> Result<Vec<Record>> {
         tokio::time::sleep(WATCH_EVERY).await;
         self.read()

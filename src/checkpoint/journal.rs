@@ -31,6 +31,14 @@ impl Journal {
         Ok(Self(Place::Folder(Folder::open(folder, &config.name)?)))
     }
 
+    /// A topic's records can be overwritten, but a file with a damaged line takes no more.
+    pub(super) fn discard_if_unreadable(&mut self) -> Result<()> {
+        match &mut self.0 {
+            Place::Topic(_) => Ok(()),
+            Place::Folder(folder) => folder.discard_if_unreadable(),
+        }
+    }
+
     /// Durable on return. After a failure, some first part of `records` may have been written.
     /// Returns a number that is higher for each later append by any process.
     pub(super) async fn append(&mut self, records: Vec<Record>) -> Result<u64> {

@@ -41,6 +41,11 @@ impl Saver {
         let mut task = JoinSet::new();
         task.spawn(async move {
             let fault = loop {
+                if let Some(store) = &mut store
+                    && let Err(fault) = store.answer_probe().await
+                {
+                    break fault;
+                }
                 for request in store.iter_mut().flat_map(Store::take_requests) {
                     // The receiver goes only when this task is aborted.
                     let _ = found.send(request);

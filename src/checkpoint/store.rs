@@ -10,6 +10,7 @@
 //! position or a later one, and needs none of them.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use foldhash::{HashMap, HashSet};
 use serde::de::DeserializeOwned;
@@ -25,6 +26,9 @@ use crate::intervals::Intervals;
 
 const FORMAT: u32 = 1;
 const CLAIM: &str = "claim";
+/// Asks whether a run holds the checkpoint. One that does deletes it.
+const PROBE: &str = "probe";
+const PROBE_WAIT: Duration = Duration::from_secs(3);
 const POSITION: &str = "position/";
 const ENTRY: &str = "entry/";
 const REQUEST: &str = "request/";
@@ -66,6 +70,8 @@ pub struct Store {
     outdated: Vec<String>,
     seen_requests: HashSet<RequestId>,
     new_requests: Vec<(RequestId, Request)>,
+    is_probed: bool,
+    is_blank: bool,
 }
 
 /// The last value of each key, and its place in the journal.
@@ -91,8 +97,74 @@ impl Store {
         Ok(id)
     }
 
+    /// Whether a running connector answers within a few seconds.
+    pub async fn is_in_use(mut journal: Journal) -> Result<bool> {
+        if !journal
+            .read()
+            .await
+            .is_ok_and(|records| records.iter().any(|(key, _)| key == CLAIM))
+        {
+            return Ok(false);
+        }
+        journal.append(vec![record(PROBE.to_owned(), &())?]).await?;
+        let mut records = journal.read().await?;
+        let answered = async {
+            while records
+                .iter()
+                .rfind(|(key, _)| key == PROBE)
+                .is_some_and(|(_, value)| value.is_some())
+            {
+                records.extend(journal.watch().await?);
+            }
+            Ok(true)
+        };
+        match tokio::time::timeout(PROBE_WAIT, answered).await {
+            Ok(answered) => answered,
+            Err(_) => journal
+                .append(vec![(PROBE.to_owned(), None)])
+                .await
+                .map(|_| false),
+        }
+    }
+
+    pub(super) async fn answer_probe(&mut self) -> Result<()> {
+        if std::mem::take(&mut self.is_probed) {
+            self.journal.append(vec![(PROBE.to_owned(), None)]).await?;
+        }
+        Ok(())
+    }
+
+    /// Whether the claim found neither a position nor the mark of a reset.
+    pub fn is_blank(&self) -> bool {
+        self.is_blank
+    }
+
+    /// Makes the next start a first one, even if the checkpoint is damaged.
+    pub async fn erase(mut journal: Journal) -> Result<()> {
+        journal.discard_if_unreadable()?;
+        let forget = |contents: &mut Contents, _: &mut _| {
+            contents.require_ours()?;
+            // An emptied record is deleted unread.
+            contents
+                .values
+                .iter_mut()
+                .filter(|(key, _)| key.starts_with(REQUEST))
+                .for_each(|(_, value)| value.1.clear());
+            Ok(None)
+        };
+        let (mut store, _) = Self::claim_with(journal, forget).await?;
+        store.write_position(Vec::new(), None).await
+    }
+
     /// Takes the checkpoint over. A run that held it stops when it sees this.
-    pub async fn claim(mut journal: Journal) -> Result<(Self, Option<Checkpoint>)> {
+    pub async fn claim(journal: Journal) -> Result<(Self, Option<Checkpoint>)> {
+        Self::claim_with(journal, |contents, written| contents.checkpoint(written)).await
+    }
+
+    async fn claim_with(
+        mut journal: Journal,
+        open: impl FnOnce(&mut Contents, &mut HashMap<Subject, EntryId>) -> Result<Option<Checkpoint>>,
+    ) -> Result<(Self, Option<Checkpoint>)> {
         let run = Uuid::now_v7();
         let place = journal
             .append(vec![record(CLAIM.to_owned(), &Claim { run })?])
@@ -100,7 +172,7 @@ impl Store {
         let mut contents = Contents::default();
         contents.add(journal.read().await?);
         let mut written = HashMap::default();
-        let checkpoint = contents.checkpoint(&mut written)?;
+        let checkpoint = open(&mut contents, &mut written)?;
         let mut store = Self {
             journal,
             writer: Writer {
@@ -116,11 +188,16 @@ impl Store {
             in_force: None,
             seen_requests: HashSet::default(),
             new_requests: Vec::new(),
+            is_probed: false,
+            is_blank: contents.positions().next().is_none(),
         };
         let live: HashSet<_> = store.written.values().map(entry_key).collect();
         let mut others = Vec::new();
         for (key, (place, value)) in contents.values {
-            if key.starts_with(POSITION) || key.starts_with(ENTRY) && !live.contains(&key) {
+            if value.is_empty()
+                || key.starts_with(POSITION)
+                || key.starts_with(ENTRY) && !live.contains(&key)
+            {
                 store.outdated.push(key);
             } else if !key.starts_with(ENTRY) {
                 others.push((place, (key, Some(value))));
@@ -147,14 +224,6 @@ impl Store {
         self.outdated
             .extend(update.handled.iter().map(|id| format!("{REQUEST}{id}")));
         self.write_position(records, Some(update.head)).await
-    }
-
-    /// Makes the next start a first one.
-    pub async fn reset(&mut self) -> Result<()> {
-        self.outdated
-            .extend(self.written.drain().map(|(_, id)| entry_key(&id)));
-        self.in_force = None;
-        self.write_position(Vec::new(), None).await
     }
 
     async fn write_position(&mut self, mut records: Vec<Record>, head: Option<Head>) -> Result<()> {
@@ -198,6 +267,7 @@ impl Store {
     fn notice(&mut self, records: Vec<Record>) -> Result<()> {
         for (key, value) in records {
             let Some(value) = value else { continue };
+            self.is_probed |= key == PROBE;
             if key == CLAIM && parse::<Claim>(&key, &value)?.run != self.writer.run {
                 return Err(Kind::Superseded.because(
                     "another rowtide process has taken this connector's checkpoint over",
@@ -248,9 +318,9 @@ impl Contents {
         parse(key, value)
     }
 
-    fn checkpoint(&self, written: &mut HashMap<Subject, EntryId>) -> Result<Option<Checkpoint>> {
+    fn require_ours(&self) -> Result<()> {
         let is_ours = |key: &&String| {
-            *key == CLAIM
+            [CLAIM, PROBE].contains(&key.as_str())
                 || [POSITION, ENTRY, REQUEST]
                     .iter()
                     .any(|kind| key.starts_with(kind))
@@ -260,6 +330,11 @@ impl Contents {
                 "the checkpoint holds records that this version of rowtide did not write",
             ));
         }
+        Ok(())
+    }
+
+    fn checkpoint(&self, written: &mut HashMap<Subject, EntryId>) -> Result<Option<Checkpoint>> {
+        self.require_ours()?;
         let Some(latest) = self.positions().max() else {
             return Ok(None);
         };

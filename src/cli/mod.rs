@@ -1,5 +1,6 @@
 //! The command line.
 
+mod offsets;
 mod run;
 mod snapshot;
 
@@ -31,6 +32,9 @@ enum Command {
     Run(run::Run),
     /// Ask the connector to read tables again
     Snapshot(snapshot::Snapshot),
+    /// Show or change the saved position, or exchange it with Debezium
+    #[command(subcommand)]
+    Offsets(offsets::Offsets),
 }
 
 /// The options of every command that takes a config.
@@ -88,6 +92,7 @@ fn execute(command: Command) -> Result<ExitCode> {
         match command {
             Command::Run(run) => run.execute().await,
             Command::Snapshot(snapshot) => snapshot.execute().await,
+            Command::Offsets(offsets) => offsets.execute().await.map(|()| ExitCode::SUCCESS),
         }
     });
     // The driver would read an abandoned result to its end.

@@ -105,6 +105,11 @@ impl Connection {
         typed.collect::<Result<_, _>>().map_err(|_| odd_answer(sql))
     }
 
+    /// In the binary protocol, which `SelectDecoder` reads.
+    pub async fn binary_rows(&mut self, sql: &str) -> Result<Vec<Row>> {
+        within(self.timeout, self.conn.exec(sql, ())).await
+    }
+
     pub async fn row<T: FromRow>(&mut self, sql: &str) -> Result<T> {
         self.rows(sql).await?.pop().ok_or_else(|| odd_answer(sql))
     }

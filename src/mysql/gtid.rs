@@ -108,6 +108,12 @@ impl GtidSet {
         self.domains.extend(&other.domains);
     }
 
+    pub fn covers(&self, other: &Self) -> bool {
+        let mut both = self.clone();
+        both.extend(other);
+        both == *self
+    }
+
     pub fn of_servers(&self, wanted: impl Fn(&Uuid) -> bool) -> Self {
         let mut set = self.clone();
         set.numbers.retain(|origin, _| wanted(&origin.server));

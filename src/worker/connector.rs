@@ -16,6 +16,7 @@ use crate::encode::Encoder;
 use crate::fault::{Alarm, Kind, Result};
 use crate::mysql::{Connection, Server};
 use crate::sink::{KafkaSink, Producer, Sink, StdoutSink};
+use crate::takeover;
 
 /// A server that is still unreachable this long after the start is taken to be a wrong setting.
 const FIRST_CONTACT: Duration = Duration::from_secs(5);
@@ -123,6 +124,9 @@ impl Connector {
                 .map(|(store, saved)| (Some(store), saved))?,
             None => (None, None),
         };
+        if self.output == Output::Kafka && store.as_ref().is_some_and(Store::is_blank) {
+            takeover::refuse_unasked_start(config).await?;
+        }
         let saver = Saver::start(store, config.checkpoint.interval, alarm.clone());
         // A look through standard output must not evict the running connector.
         let reader_id = config

@@ -40,6 +40,8 @@ enum Task {
         #[arg(allow_hyphen_values = true)]
         options: Vec<String>,
     },
+    /// Moves a connector from a real Debezium to rowtide and back, under writes and DDL
+    Takeover,
     /// Measures rowtide beside Debezium
     #[command(disable_help_flag = true)]
     Bench {
@@ -69,6 +71,7 @@ fn main() -> Result<()> {
             filters,
         } => test(&server, server_dependent, &filters),
         Task::Demo { options } => launch(&["test", "--test", "demo"], &options),
+        Task::Takeover => launch(&["test", "--test", "takeover"], &[]),
         Task::Bench { build, options } => {
             launch(&["bench", "--bench", "race", "--profile", &build], &options)
         }
@@ -137,7 +140,15 @@ fn lint() -> Result<()> {
         run(clippy.args(["--", "-D", "warnings"]))?;
     }
     // `--all-targets` leaves out a test that does not run by default.
-    run(cargo(&["clippy", "--workspace", "--test", "demo"])?.args(["--", "-D", "warnings"]))
+    run(cargo(&[
+        "clippy",
+        "--workspace",
+        "--test",
+        "demo",
+        "--test",
+        "takeover",
+    ])?
+    .args(["--", "-D", "warnings"]))
 }
 
 fn cargo(arguments: &[&str]) -> Result<Command> {

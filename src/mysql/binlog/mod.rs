@@ -1,6 +1,6 @@
 //! The binlog, from bytes to whole transactions: [`Events`], then parts, then [`Transactions`].
 
-mod code;
+pub mod code;
 mod events;
 mod parts;
 mod query;

@@ -1,0 +1,327 @@
+//! `rowtide offsets`.
+
+use std::io::Write;
+use std::sync::Arc;
+
+use clap::{ArgGroup, Args, Subcommand};
+use serde_json::{Value, json};
+use tracing::{info, warn};
+
+use super::Surroundings;
+use crate::checkpoint::{Checkpoint, Coverage, Journal, Store};
+use crate::config::Config;
+use crate::fault::{Alarm, Fault, Kind, Result};
+use crate::mysql::{GtidSet, Offset, Position, Server};
+use crate::sink::{Cluster, Producer};
+use crate::takeover::{self, Connect, Import};
+
+#[derive(Subcommand)]
+pub enum Offsets {
+    /// Print the saved position as JSON
+    Show(Target),
+    /// Move a stopped connector to another position
+    #[command(group = ArgGroup::new("place").required(true))]
+    Set {
+        #[command(flatten)]
+        target: Target,
+        /// The binlog file to go on in
+        #[arg(long, group = "place", requires = "pos")]
+        file: Option<String>,
+        /// The offset in that file; one inside a transaction stands for its start
+        #[arg(long, requires = "file")]
+        pos: Option<u64>,
+        /// Go on after these transactions
+        #[arg(long, group = "place", value_name = "SET")]
+        gtids: Option<GtidSet>,
+        /// Go on at the binlog's present end
+        #[arg(long, group = "place")]
+        latest: bool,
+    },
+    /// Pass the transaction at which a connector stopped, without publishing it
+    Skip {
+        #[command(flatten)]
+        target: Target,
+        /// Only show which transaction that is
+        #[arg(long)]
+        dry_run: bool,
+    },
+    /// Forget a stopped connector's position, so that its next start is a first one
+    Reset(Target),
+    /// Take a stopped Debezium's position and table definitions
+    Import {
+        #[command(flatten)]
+        target: Target,
+        /// Kafka Connect's REST address; without it, the worker's offset topic is read
+        #[arg(long, value_name = "URL")]
+        connect: Option<String>,
+        /// Check everything and change nothing; Debezium may be running
+        #[arg(long)]
+        dry_run: bool,
+        /// Import even if keys differ, or rowtide is already further
+        #[arg(long)]
+        force: bool,
+    },
+    /// Hand the position and table definitions back to a stopped Debezium
+    Export {
+        #[command(flatten)]
+        target: Target,
+        /// Kafka Connect's REST address; without it, the offset is only printed
+        #[arg(long, value_name = "URL")]
+        connect: Option<String>,
+    },
+}
+
+#[derive(Args)]
+pub struct Target {
+    /// The connector's config file
+    config: String,
+    #[command(flatten)]
+    surroundings: Surroundings,
+}
+
+impl Offsets {
+    pub async fn execute(self) -> Result<()> {
+        let printed = match self {
+            Self::Show(target) => {
+                let saved = target.open()?;
+                describe(&saved.config, saved.peek().await?.as_ref())
+            }
+            Self::Set {
+                target,
+                file,
+                pos,
+                gtids,
+                ..
+            } => {
+                let offset = file.zip(pos).map(|(file, pos)| Offset {
+                    file: file.into(),
+                    pos,
+                });
+                target.open()?.set(offset, gtids).await?
+            }
+            Self::Skip { target, dry_run } => target.open()?.skip(dry_run).await?,
+            Self::Reset(target) => {
+                let saved = target.open()?;
+                Store::erase(saved.idle_journal().await?).await?;
+                info!("The next start of {} is a first one.", saved.config.name);
+                describe(&saved.config, None)
+            }
+            Self::Import {
+                target,
+                connect,
+                dry_run,
+                force,
+            } => target.open()?.import(connect, dry_run, force).await?,
+            Self::Export { target, connect } => target.open()?.export(connect).await?,
+        };
+        writeln!(std::io::stdout(), "{printed:#}").map_err(|error| Kind::Output.because(error))
+    }
+}
+
+impl Target {
+    fn open(self) -> Result<Saved> {
+        let config = self.surroundings.load(&self.config)?;
+        config
+            .warnings
+            .iter()
+            .for_each(|warning| warn!("{warning}"));
+        Ok(Saved {
+            config: config.into(),
+            surroundings: self.surroundings,
+        })
+    }
+}
+
+/// One connector's checkpoint, wherever it is kept.
+struct Saved {
+    config: Arc<Config>,
+    surroundings: Surroundings,
+}
+
+impl Saved {
+    async fn journal(&self) -> Result<Journal> {
+        match &self.surroundings.state_dir {
+            Some(folder) => Journal::in_folder(&self.config, folder),
+            None => Journal::in_kafka(&self.config, self.producer().await?).await,
+        }
+    }
+
+    async fn producer(&self) -> Result<Arc<Producer>> {
+        let producer = Producer::new(self.config.kafka()?, Alarm::default())?;
+        producer.contact().await.map(|()| producer)
+    }
+
+    /// Creates no topic, and disturbs no connector.
+    async fn peek(&self) -> Result<Option<Checkpoint>> {
+        if self.surroundings.state_dir.is_none() {
+            self.producer().await?;
+            if Cluster::new(self.config.kafka()?)?
+                .partitions(&self.config.checkpoint.topic)
+                .await?
+                .is_none()
+            {
+                return Ok(None);
+            }
+        }
+        Store::peek(&mut self.journal().await?).await
+    }
+
+    /// A connector that is too stalled to answer is fenced by the claim that follows.
+    async fn idle_journal(&self) -> Result<Journal> {
+        if Store::is_in_use(self.journal().await?).await? {
+            return Err(Kind::Config.because(format_args!(
+                "{} is running. Stop it first",
+                self.config.name
+            )));
+        }
+        self.journal().await
+    }
+
+    async fn save(&self, mut store: Store, mut checkpoint: Checkpoint) -> Result<Value> {
+        store.save(checkpoint.take_update()).await?;
+        info!(
+            "The next start of {} goes on at {}.",
+            self.config.name, checkpoint.head.position.offset
+        );
+        Ok(describe(&self.config, Some(&checkpoint)))
+    }
+
+    async fn set(&self, offset: Option<Offset>, gtids: Option<GtidSet>) -> Result<Value> {
+        let (server, mut connection) = Server::find(&self.config).await?;
+        let position = takeover::position_at(&server, &mut connection, offset, gtids).await?;
+        let (store, saved) = Store::claim(self.idle_journal().await?).await?;
+        self.save(
+            store,
+            takeover::moved(&server, &mut connection, saved, position).await?,
+        )
+        .await
+    }
+
+    async fn skip(&self, dry_run: bool) -> Result<Value> {
+        let (server, mut connection) = Server::find(&self.config).await?;
+        let (store, saved) = match dry_run {
+            true => (None, self.peek().await?),
+            false => Store::claim(self.idle_journal().await?)
+                .await
+                .map(|(store, saved)| (Some(store), saved))?,
+        };
+        let mut checkpoint = saved.ok_or_else(nothing_saved)?;
+        let from = checkpoint.head.position.offset.to_string();
+        let tables = takeover::skip(&server, &mut connection, &mut checkpoint).await?;
+        let tables: Vec<_> = tables.iter().map(ToString::to_string).collect();
+        let to = checkpoint.head.position.offset.to_string();
+        if let Some(store) = store {
+            self.save(store, checkpoint).await?;
+            warn!("The changes from {from} to {to} will never be published.");
+        }
+        Ok(json!({"name": self.config.name, "from": from, "to": to, "tables_to_repair": tables}))
+    }
+
+    async fn import(&self, connect: Option<String>, dry_run: bool, force: bool) -> Result<Value> {
+        let connect = connect
+            .map(|url| Connect::new(&url, &self.config))
+            .transpose()?;
+        match &connect {
+            _ if dry_run => {}
+            Some(connect) => connect.require_stopped().await?,
+            None => warn!(
+                "Without --connect, nothing shows whether Debezium is stopped. Make sure that it is."
+            ),
+        }
+        let saved = self.peek().await?;
+        let import = Import::read(&self.config, connect.as_ref()).await?;
+        let mut objections = Vec::new();
+        if let Some(first) = import.differences.first() {
+            import
+                .differences
+                .iter()
+                .skip(1)
+                .for_each(|difference| warn!("Also {difference}."));
+            objections.push(format!(
+                "rows would change partition: {first}. Give Connect's worker properties with --worker, or set key.converter as they do"
+            ));
+        }
+        if let Some(saved) =
+            saved.filter(|saved| is_further(&saved.head.position, &import.position))
+        {
+            objections.push(format!(
+                "rowtide has already reached {}, past Debezium's offset",
+                saved.head.position.offset
+            ));
+        }
+        if !force && !objections.is_empty() {
+            return Err(Kind::Config.because(format_args!(
+                "{}. --force imports all the same",
+                objections.join("; and ")
+            )));
+        }
+        objections
+            .iter()
+            .for_each(|objection| warn!("Forced, though {objection}."));
+        let mut checkpoint = Checkpoint::new(import.position.clone());
+        if dry_run {
+            import.write_to(&mut checkpoint, &self.config);
+            info!("The import would succeed. Nothing was changed.");
+            return Ok(describe(&self.config, Some(&checkpoint)));
+        }
+        let (store, saved) = Store::claim(self.idle_journal().await?).await?;
+        checkpoint = saved.unwrap_or(checkpoint);
+        import.write_to(&mut checkpoint, &self.config);
+        self.save(store, checkpoint).await
+    }
+
+    async fn export(&self, connect: Option<String>) -> Result<Value> {
+        let connect = connect
+            .map(|url| Connect::new(&url, &self.config))
+            .transpose()?;
+        if let Some(connect) = &connect {
+            connect.require_stopped().await?;
+        }
+        let (_, saved) = Store::claim(self.idle_journal().await?).await?;
+        let offsets = takeover::export(
+            &self.config,
+            &saved.ok_or_else(nothing_saved)?,
+            connect.as_ref(),
+        )
+        .await?;
+        match connect {
+            Some(connect) => info!("Debezium can go on: {}", connect.resume_command()),
+            None => info!(
+                "Send this to Connect with PATCH /connectors/{}/offsets.",
+                self.config.name
+            ),
+        }
+        Ok(offsets)
+    }
+}
+
+fn nothing_saved() -> Fault {
+    Kind::Config.because("there is no saved position. Check `name`, --kafka and --state-dir")
+}
+
+fn is_further(ours: &Position, theirs: &Position) -> bool {
+    match (&ours.gtids, &theirs.gtids) {
+        (Some(ours), Some(theirs)) => ours != theirs && ours.covers(theirs),
+        _ => ours.offset > theirs.offset,
+    }
+}
+
+fn describe(config: &Config, checkpoint: Option<&Checkpoint>) -> Value {
+    let Some(checkpoint) = checkpoint else {
+        return json!({"name": config.name, "position": null});
+    };
+    let Position { offset, gtids, .. } = &checkpoint.head.position;
+    let unread = checkpoint
+        .covered()
+        .filter(|(_, coverage)| **coverage != Coverage::Complete);
+    let mut unread: Vec<_> = unread.map(|(name, _)| name.to_string()).collect();
+    unread.sort();
+    json!({
+        "name": config.name,
+        "position": {"file": offset.file, "pos": offset.pos, "gtids": gtids},
+        "inside_transaction": checkpoint.head.within.is_some(),
+        "prepared_transactions": checkpoint.head.prepared.len(),
+        "captured_tables": checkpoint.covered().count(),
+        "tables_to_snapshot": unread,
+    })
+}

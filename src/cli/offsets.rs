@@ -140,22 +140,16 @@ struct Saved {
 
 impl Saved {
     async fn journal(&self) -> Result<Journal> {
-        match &self.surroundings.state_dir {
-            Some(folder) => Journal::in_folder(&self.config, folder),
-            None => Journal::in_kafka(&self.config, self.producer().await?).await,
-        }
-    }
-
-    async fn producer(&self) -> Result<Arc<Producer>> {
-        let producer = Producer::new(self.config.kafka()?, Alarm::default())?;
-        producer.contact().await.map(|()| producer)
+        self.surroundings.journal(&self.config).await
     }
 
     /// Creates no topic, and disturbs no connector.
     async fn peek(&self) -> Result<Option<Checkpoint>> {
         if self.surroundings.state_dir.is_none() {
-            self.producer().await?;
-            if Cluster::new(self.config.kafka()?)?
+            let kafka = self.config.kafka()?;
+            // Only a producer can say why no broker answers.
+            Producer::new(kafka, Alarm::default())?.contact().await?;
+            if Cluster::new(kafka)?
                 .partitions(&self.config.checkpoint.topic)
                 .await?
                 .is_none()

@@ -12,12 +12,13 @@ use rdkafka::{Message, Offset};
 use serde_json::Value;
 use tracing::{info, warn};
 
+use super::rehearsal::{NEW_SCHEMA, rehearse};
 use crate::catalog::{ColumnType, Table, quoted};
-use crate::encode::{EncodeError, Encoder, Partition, Records, TableEncoder};
+use crate::encode::{Encoder, Partition, TableEncoder};
 use crate::fault::{Kind, Result};
 use crate::mysql::rows::SelectDecoder;
 use crate::mysql::{Connection, Definitions, Server};
-use crate::record::{Change, Op, Source};
+use crate::record::Op;
 use crate::sink::{Cluster, TopicReader};
 
 const ROWS_PER_TABLE: usize = 5;
@@ -71,6 +72,7 @@ impl fmt::Display for Form {
             Self::Null => f.write_str("null"),
             Self::JsonWithSchema(_) => f.write_str("JSON with a schema"),
             Self::Json(_) => f.write_str("JSON without a schema"),
+            Self::Avro(NEW_SCHEMA) => f.write_str("Avro with a schema that is new to the registry"),
             Self::Avro(id) => write!(f, "Avro with schema id {id}"),
             Self::Text => f.write_str("plain text"),
         }
@@ -219,24 +221,15 @@ async fn sample_rows(
         Err(fault) if fault.kind == Kind::QueryRefused => return Ok(()),
         rows => rows?,
     };
-    let (arena, mut records) = (Bump::new(), Records::default());
+    let arena = Bump::new();
     for row in &rows {
         let Ok(after) = decoder.cells(row, &arena) else {
             continue;
         };
-        let change = Change {
-            op: Op::Read,
-            before: &[],
-            after,
-            source: &Source::default(),
-            row: 0,
-            transaction: None,
-        };
-        match encoder.encode(&change, &arena, &mut records) {
-            Err(EncodeError::Value { .. }) => continue,
-            encoded => encoded?,
-        }
-        for record in records.iter() {
+        for record in rehearse(encoder, Op::Read, (&[], after), &arena)
+            .await?
+            .iter()
+        {
             let ours = topics.entry(record.topic.to_owned()).or_default();
             ours.keys.push(Form::of(record.key));
             ours.value = record.value.map(|value| Form::of(Some(value)));

@@ -9,6 +9,7 @@ mod history;
 mod keys;
 mod locate;
 mod offset;
+mod rehearsal;
 mod reposition;
 
 use std::sync::Arc;
@@ -27,11 +28,12 @@ use crate::encode::{Encoder, Records};
 use crate::fault::{Kind, Result};
 use crate::mysql::rows::{RowDecoder, RowsEvent, RowsKind};
 use crate::mysql::{Connection, Definitions, Position, Server};
-use crate::record::{Change, Op, Source};
+use crate::record::Op;
 use crate::sink::Cluster;
 use history::{History, TOPIC_SETTING};
 use locate::Progress;
 use offset::DebeziumOffset;
+use rehearsal::rehearse;
 
 /// Where Debezium stands, in rowtide's terms.
 pub struct Import {
@@ -161,18 +163,8 @@ async fn settle(
             }
             arena.reset();
         }
-        if let Some((before, after)) = rows.next_row(&arena)? {
-            let change = Change {
-                op,
-                before,
-                after,
-                source: &Source::default(),
-                row: 0,
-                transaction: None,
-            };
-            encoder
-                .table(table)?
-                .encode(&change, &arena, &mut records)?;
+        if let Some(images) = rows.next_row(&arena)? {
+            records = rehearse(&mut encoder.table(table)?, op, images, &arena).await?;
         }
         // Without a key a tombstone means nothing, and a second delete would remove a second row.
         if records.iter().filter(|record| record.key.is_some()).count() < 2 {

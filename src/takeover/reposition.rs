@@ -41,7 +41,7 @@ pub async fn moved(
 ) -> Result<Checkpoint> {
     let Some(mut checkpoint) = saved else {
         let mut checkpoint = Checkpoint::new(position);
-        for name in definitions::table_names(connection).await? {
+        for name in definitions::table_names(server, connection).await? {
             checkpoint.cover(
                 &name,
                 server
@@ -75,7 +75,7 @@ pub async fn moved(
         .tables()
         .map(|table| table.name.clone());
     let stale: Vec<_> = names
-        .filter(|name| !has_seen_all || scout.ddl_on(name).is_some_and(|at| *at < later))
+        .filter(|name| !has_seen_all || scout.seen_before(&later).any(|ddl| ddl.touches(name)))
         .collect();
     stale
         .into_iter()

@@ -230,6 +230,31 @@ mod once {
     }
 
     #[test]
+    fn import_compares_avro_keys_by_their_schema_id() {
+        let (database, registry) = (shop::small(MySql::shared()), lab::Registry::start());
+        let Position { file, offset } = database.mysql.binlog_end();
+        let connector = left_by_debezium(&database, &json!({"file": file, "pos": offset}))
+            .with("key.converter", "io.confluent.connect.avro.AvroConverter")
+            .with("key.converter.schema.registry.url", &registry.url)
+            .with("snapshot.mode", "always")
+            .with("checkpoint.topic", lab::unique("other"));
+        // Writes the records in Debezium's place.
+        connector.catch_up();
+        let connector = connector.without("checkpoint.topic");
+        let rehearsal = offsets(&connector, &["import", "--dry-run"]).success();
+        assert!(
+            rehearsal.log.contains("Compared keys in 1 topics"),
+            "{}",
+            rehearsal.log
+        );
+        let other_key = connector.with(
+            "message.key.columns",
+            format!("{}.items:name", database.name),
+        );
+        offsets(&other_key, &["import"]).failure(&["schema id", "new to the registry"]);
+    }
+
+    #[test]
     fn import_refuses_other_keys_and_names_wrong_ones() {
         let database = shop::small(MySql::shared());
         let create = "CREATE TABLE big (id BIGINT UNSIGNED PRIMARY KEY)";

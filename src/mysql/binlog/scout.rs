@@ -69,6 +69,11 @@ impl Scout {
         Ok(())
     }
 
+    pub fn seen_before<'a>(&'a self, end: &'a Offset) -> impl Iterator<Item = &'a Ddl> {
+        let before = self.seen.iter().take_while(move |(offset, _)| offset < end);
+        before.map(|(_, ddl)| ddl)
+    }
+
     /// Where DDL of this kind was last seen.
     pub fn last(&self, matters: impl Fn(&Ddl) -> bool) -> Option<&Offset> {
         let found = self.seen.iter().rfind(|(_, ddl)| matters(ddl));

@@ -7,12 +7,14 @@ mod measure;
 mod programs;
 mod workloads;
 
+use std::cell::LazyCell;
+
 use clap::Parser;
 use clap::builder::PossibleValuesParser;
-use lab::{Connect, Connector, Database, Kafka, MySql};
+use lab::{Connect, Connector, Database, Kafka, MySql, Registry};
 
 use measure::Figures;
-use programs::{PROFILES, Program};
+use programs::{AVRO_CONVERTER, PROFILES, Program};
 use workloads::WORKLOADS;
 
 /// Measures rowtide beside Debezium. `--build PROFILE`, given first, picks cargo's profile.
@@ -54,6 +56,7 @@ struct Race<'a> {
     options: &'a Options,
     shop: Database<'a>,
     kafka: &'a Kafka,
+    registry: LazyCell<Registry>,
     programs: Vec<Program<'a>>,
 }
 
@@ -77,13 +80,23 @@ impl<'a> Race<'a> {
                 let connector = Connector::with_kafka(database, self.kafka)
                     .only(&[table])
                     .with("snapshot.mode", snapshot_mode);
-                let connector = settings
+                let mut connector = settings
                     .concat()
                     .iter()
                     .fold(connector, |connector, (name, value)| {
                         connector.with(name, value)
                     });
-                let topic = connector.topic(table);
+                if connector.config["value.converter"] == AVRO_CONVERTER {
+                    // Debezium does not come with this converter.
+                    if matches!(program, Program::Debezium(_)) {
+                        continue;
+                    }
+                    connector = connector
+                        .with("key.converter.schema.registry.url", &self.registry.url)
+                        .with("value.converter.schema.registry.url", &self.registry.url);
+                }
+                let route = connector.config["transforms.route.replacement"].as_str();
+                let topic = route.unwrap_or("$1").replace("$1", &connector.topic(table));
                 self.kafka.create_topic(&topic, 1, &[]);
                 entries.push(Entry {
                     program,
@@ -141,6 +154,7 @@ fn main() {
         options: &options,
         shop: workloads::create_shop(&mysql),
         kafka: &kafka,
+        registry: LazyCell::new(Registry::start),
         programs,
     };
 

@@ -22,10 +22,39 @@ const TUNED: Settings = &[
     ("producer.override.compression.type", "lz4"),
 ];
 
+/// The registry's address is added for each run.
+const AVRO: Settings = &[
+    ("key.converter", AVRO_CONVERTER),
+    ("value.converter", AVRO_CONVERTER),
+];
+pub const AVRO_CONVERTER: &str = "io.confluent.connect.avro.AvroConverter";
+
+/// Only a table's topic has two dots, so the schema-change topic keeps its name.
+const CHAIN: Settings = &[
+    ("transforms", "unwrap,route,mask"),
+    (
+        "transforms.unwrap.type",
+        "io.debezium.transforms.ExtractNewRecordState",
+    ),
+    (
+        "transforms.route.type",
+        "org.apache.kafka.connect.transforms.RegexRouter",
+    ),
+    ("transforms.route.regex", r"(.+\..+\..+)"),
+    ("transforms.route.replacement", "$1-flat"),
+    (
+        "transforms.mask.type",
+        "org.apache.kafka.connect.transforms.MaskField$Value",
+    ),
+    ("transforms.mask.fields", "email"),
+];
+
 /// Each profile's layers of settings, which both programs get. A later layer overrides an earlier one.
 pub const PROFILES: &[(&str, &[Settings])] = &[
     ("defaults", &[]),
     ("tuned", &[TUNED]),
+    ("avro", &[TUNED, AVRO]),
+    ("chain", &[TUNED, CHAIN]),
     (
         "eager",
         &[

@@ -3,6 +3,7 @@
 //! These modules run against each kind of server. Tests that need none, or pick their own, go in a
 //! module called `once`, at any depth.
 
+mod avro;
 mod bad_input;
 mod binlog;
 mod cases;

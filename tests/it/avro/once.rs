@@ -212,14 +212,20 @@ fn connects_json_converter_and_javas_avro_read_all_topics() {
         assert_eq!(connector.count("t"), 5);
         let transactions = format!("{}.transaction", connector.name);
         let mut records = connector.records("t");
-        records.extend(connector.kafka.read(&transactions).into_iter().take(2));
-        let is_of_table = |record: &lab::Record| {
-            let value = record.value.as_deref().unwrap_or_default();
-            String::from_utf8_lossy(value).contains("VARBINARY")
+        // These topics tell of other tests' databases too.
+        let first_with = |topic: &str, word: &str| {
+            let mut records = connector.kafka.read(topic).into_iter();
+            let found = records.find(|record| {
+                let value = record.value.as_deref().unwrap_or_default();
+                String::from_utf8_lossy(value).contains(word)
+            });
+            found.unwrap()
         };
-        let changes = connector.kafka.read(&connector.name);
-        records.extend(changes.into_iter().find(is_of_table));
-        assert_eq!(records.len(), 8);
+        records.extend([
+            first_with(&transactions, "BEGIN"),
+            first_with(&transactions, &database.name),
+            first_with(&connector.name, "here POINT, there POINT"),
+        ]);
         let parts = records.into_iter().flat_map(|it| [it.key, it.value]);
         lines.extend(parts.flatten().map(|bytes| match bytes[0] {
             0 => {

@@ -61,39 +61,37 @@ fn xa_prepared_before_the_snapshot_is_found_in_an_older_file() {
     connector.assert_exact();
 }
 
-/// MySQL logs undone rows only after one statement has written both a table that can roll back and
-/// one that cannot. Here that is any INSERT into `items`.
-fn with_myisam_audit(mysql: &MySql) -> Database<'_> {
+/// Makes a server log the rest of the transaction even if it is undone: MariaDB for the write to
+/// MyISAM, and MySQL 5.7 for the DROP. Later versions of MySQL cut undone rows from the log.
+const CANNOT_BE_UNDONE: &str = "REPLACE INTO plain VALUES (1); CREATE TEMPORARY TABLE scratch (id INT); DROP TEMPORARY TABLE scratch";
+
+fn with_myisam(mysql: &MySql) -> Database<'_> {
     let database = shop::small(mysql);
-    database.run(
-        "CREATE TABLE audit (id INT PRIMARY KEY) ENGINE = MyISAM;
-         CREATE TRIGGER audit AFTER INSERT ON items FOR EACH ROW INSERT INTO audit VALUES (NEW.id)",
-    );
+    database.run("CREATE TABLE plain (id INT PRIMARY KEY) ENGINE = MyISAM");
     database
 }
 
 #[test]
-fn rows_undone_by_a_logged_rollback_to_are_not_published() {
+fn rows_undone_by_rollback_to_are_not_published() {
     let mysql = MySql::builder().gtids(false).start();
-    let database = with_myisam_audit(&mysql);
+    let database = with_myisam(&mysql);
     let connector = Connector::new(&database);
     connector.catch_up();
     let start = mysql.binlog_end();
-    database.run(
+    database.run(&format!(
         "BEGIN; INSERT INTO items VALUES (2, 'kept');
          SAVEPOINT `Outer point`; INSERT INTO items VALUES (3, 'undone');
-         SAVEPOINT inner_point; DELETE FROM items WHERE id = 1;
+         SAVEPOINT inner_point; {CANNOT_BE_UNDONE}; DELETE FROM items WHERE id = 1;
          ROLLBACK TO `outer POINT`; INSERT INTO items VALUES (4, 'kept');
          SAVEPOINT `Outer point`; INSERT INTO items VALUES (5, 'undone');
          ROLLBACK TO `Outer point`; COMMIT;
-         BEGIN; INSERT INTO items VALUES (6, 'undone'); ROLLBACK",
-    );
-    assert!(
-        mysql
-            .binlog_events(&start)
-            .iter()
-            .any(|event| event.info.starts_with("ROLLBACK TO"))
-    );
+         BEGIN; INSERT INTO items VALUES (6, 'undone'); {CANNOT_BE_UNDONE}; ROLLBACK"
+    ));
+    let is_logged = mysql
+        .binlog_events(&start)
+        .iter()
+        .any(|event| event.info.starts_with("ROLLBACK TO"));
+    assert_eq!(is_logged, !mysql.server().is_mysql_8());
     connector.catch_up();
     assert_eq!(history(&connector, "items"), "r1 c2 c4");
     connector.assert_exact();
@@ -102,21 +100,18 @@ fn rows_undone_by_a_logged_rollback_to_are_not_published() {
 #[test]
 fn a_transaction_of_12_mb_is_published_but_for_its_undone_part() {
     let mysql = MySql::builder().gtids(false).start();
-    let database = with_myisam_audit(&mysql);
+    let database = with_myisam(&mysql);
     database.create_numbers(300);
     database.run("CREATE TABLE pages (id INT PRIMARY KEY, body TEXT)");
-    let connector = Connector::new(&database).only(&["items", "pages"]);
+    let connector = Connector::new(&database);
     connector.catch_up();
-    database.run(
+    database.run(&format!(
         "BEGIN; INSERT INTO pages SELECT n, REPEAT(SHA1(n), 1000) FROM numbers;
-         SAVEPOINT mark; INSERT INTO items VALUES (2, 'undone'); DELETE FROM pages WHERE id < 5; ROLLBACK TO mark;
-         INSERT INTO items VALUES (3, 'last'); COMMIT",
-    );
+         SAVEPOINT mark; {CANNOT_BE_UNDONE}; DELETE FROM pages WHERE id < 5; ROLLBACK TO mark;
+         INSERT INTO items VALUES (2, 'last'); COMMIT"
+    ));
     connector.catch_up();
-    connector.assert(&Check {
-        only: &["items", "pages"],
-        ..Check::default()
-    });
+    connector.assert_exact();
 }
 
 #[test]

@@ -30,7 +30,7 @@ pub fn busy(mysql: &MySql) -> Database<'_> {
 }
 
 pub fn writers(database: &Database) -> Writers {
-    Writers::start(database, 2, Duration::from_millis(12), transaction)
+    Writers::start(database, 2, Duration::from_millis(20), transaction)
 }
 
 fn transaction(random: &mut Rng, serial: u64) -> String {

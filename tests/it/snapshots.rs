@@ -143,6 +143,7 @@ fn check_snapshots(server: MySqlBuilder, count: usize) {
         )
         .with("value.converter.schemas.enable", false)
         .with("include.schema.changes", false)
+        .with("database.ssl.mode", "disabled")
         .with("snapshot.max.threads", 3)
         .with("incremental.snapshot.chunk.size", 8);
     let (start, mut tables): (Position, _) = (mysql.binlog_end(), select(&database));

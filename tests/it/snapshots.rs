@@ -197,13 +197,15 @@ fn snapshots_without_gtids_equal_the_tables_at_their_positions() {
 
 /// A global read lock would wait for the table lock that this test holds.
 #[test]
-fn a_snapshot_with_gtids_takes_no_lock() {
+fn a_snapshot_with_gtids_takes_no_lock_and_logs_nothing() {
     let mysql = MySql::builder().start();
     let database = crate::shop::small(&mysql);
     let mut holder = mysql.create_database("other").session();
     holder.run("CREATE TABLE held (id INT); LOCK TABLES held WRITE");
     let connector = Connector::new(&database).with("errors.max.retries", 0);
+    let end = mysql.binlog_end();
     connector.catch_up();
+    assert_eq!(mysql.binlog_end(), end);
     connector.assert_exact();
 }
 

@@ -83,7 +83,8 @@ impl Views {
     }
 
     pub async fn close(&mut self) -> Result<()> {
-        self.all("COMMIT").await
+        // MariaDB counts the savepoint as a write, and a read-only server refuses to commit one.
+        self.all("ROLLBACK").await
     }
 }
 

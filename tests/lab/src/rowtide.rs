@@ -18,10 +18,14 @@ impl Rowtide {
     pub fn new(arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Rowtide {
         let binary = std::env::var_os("CARGO_BIN_EXE_rowtide")
             .expect("run this through cargo, which names the binary");
-        Rowtide {
-            command: Command::new(binary),
+        let mut command = Command::new(binary);
+        // rowtide would take the tests' own variables for settings.
+        for (name, _) in
+            std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"ROWTIDE_"))
+        {
+            command.env_remove(name);
         }
-        .args(arguments)
+        Rowtide { command }.args(arguments)
     }
 
     pub fn args(mut self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Rowtide {

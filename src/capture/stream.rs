@@ -164,7 +164,7 @@ impl<'a> Stream<'a> {
         wake_at: Option<Instant>,
     ) -> Result<Option<Result<Option<Transaction>>>> {
         let capture = &mut *self.capture;
-        capture.publisher.sink.flush()?;
+        let flush_at = capture.publisher.sink.flush()?;
         let save_at = capture
             .saver
             .due(&capture.checkpoint)
@@ -172,7 +172,10 @@ impl<'a> Stream<'a> {
         let heartbeat_at = self
             .next_heartbeat
             .filter(|_| !capture.checkpoint.head.loading);
-        let wake_at = [wake_at, save_at, heartbeat_at].into_iter().flatten().min();
+        let wake_at = [wake_at, flush_at, save_at, heartbeat_at]
+            .into_iter()
+            .flatten()
+            .min();
         Ok(tokio::select! {
             biased;
             next = self.log.next() => Some(next),

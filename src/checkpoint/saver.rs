@@ -107,7 +107,8 @@ impl Saver {
 
     /// Saves soon, where a crash would otherwise repeat much work.
     pub fn hurry(&mut self) {
-        self.due = Instant::now();
+        const SOON: Duration = Duration::from_millis(100);
+        self.due = self.due.min(Instant::now() + SOON);
     }
 
     /// Returns once all records so far are acknowledged and the checkpoint is saved.

@@ -4,9 +4,11 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 use rdkafka::Message;
+use tokio::time::Instant;
 
+use super::pacer::Pacer;
 use super::producer::Outgoing;
-use super::{Barrier, Cluster, Producer, TopicReader};
+use super::{Cluster, Producer, TopicReader};
 use crate::backoff::Backoff;
 use crate::config::{KafkaSettings, RetrySettings};
 use crate::encode::{Partition, Record, Records};
@@ -28,11 +30,28 @@ pub struct KafkaSink {
     sent: [u64; 2],
     /// The total of `sent` past which the ledger must be consulted.
     allowance: u64,
+    pacer: Pacer,
+}
+
+/// Passes once the records before it are acknowledged.
+pub struct Barrier(Option<(Arc<Producer>, usize, u64)>);
+
+impl Barrier {
+    pub const PASSED: Self = Self(None);
+
+    pub async fn passed(self) {
+        if let Some((producer, lane, sent)) = self.0 {
+            producer
+                .await_acknowledged(&producer.ledger().lanes[lane], sent)
+                .await;
+        }
+    }
 }
 
 impl KafkaSink {
     pub fn new(producer: Arc<Producer>, settings: KafkaSettings, retry: &RetrySettings) -> Self {
         Self {
+            pacer: Pacer::new(producer.linger),
             producer,
             settings,
             backoff: Backoff::new(retry),
@@ -64,7 +83,16 @@ impl KafkaSink {
     pub(super) fn barrier(&mut self) -> Barrier {
         let closed = self.lane;
         self.lane = 1 - closed;
-        Barrier::new(self.producer.ledger().clone(), closed, self.sent[closed])
+        Barrier(Some((self.producer.clone(), closed, self.sent[closed])))
+    }
+
+    pub(super) fn flush(&mut self) -> Option<Instant> {
+        let (sent, acknowledged) = (self.total_sent(), &self.producer.ledger().changes);
+        if self.pacer.due(sent, acknowledged.get())? <= Instant::now() {
+            self.pacer.pushed(sent, acknowledged.get());
+            self.producer.push();
+        }
+        self.pacer.due(sent, acknowledged.get())
     }
 
     fn total_sent(&self) -> u64 {
@@ -74,8 +102,8 @@ impl KafkaSink {
     /// Waits until no more than `bytes` are unacknowledged.
     async fn await_backlog(&mut self, bytes: u64) {
         let acknowledged = &self.producer.ledger().changes;
-        acknowledged
-            .reach(self.total_sent().saturating_sub(bytes))
+        self.producer
+            .await_acknowledged(acknowledged, self.total_sent().saturating_sub(bytes))
             .await;
         self.allowance = acknowledged.get() + BUDGET;
     }

@@ -5,15 +5,11 @@
 //! lane, and passes when that lane's acknowledged bytes equal its sent bytes. A record that
 //! fails is never counted, so no barrier behind it ever passes.
 
-use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use tokio::sync::Notify;
-use tracing::warn;
-
-const WARN_EVERY: Duration = Duration::from_secs(10);
 
 /// The checkpoint's own records, which no barrier waits for.
 pub const JOURNAL_LANE: usize = 2;
@@ -37,8 +33,6 @@ pub struct Counter {
 /// Travels with a record in place of a pointer: its lane and its weight in bytes.
 #[derive(Clone, Copy)]
 pub struct Ticket(pub usize);
-
-pub struct Barrier(Option<(Arc<Ledger>, usize, u64)>);
 
 impl Ticket {
     pub fn new(lane: usize, bytes: usize) -> Self {
@@ -72,34 +66,14 @@ impl Counter {
         }
     }
 
-    /// The producer retries for ever, so a long wait is the only sign of an outage.
-    pub async fn reach(&self, target: u64) {
+    /// Whether the count reached `target` within `limit`.
+    pub async fn reach(&self, target: u64, limit: Duration) -> bool {
         self.awaited.store(target, SeqCst);
-        let began = Instant::now();
-        while self.get() < target {
-            if tokio::time::timeout(WARN_EVERY, self.reached.notified())
-                .await
-                .is_err()
-            {
-                warn!(
-                    "Waiting {} s for Kafka to acknowledge. Nothing is lost meanwhile.",
-                    began.elapsed().as_secs()
-                );
+        let reached = async {
+            while self.get() < target {
+                self.reached.notified().await;
             }
-        }
-    }
-}
-
-impl Barrier {
-    pub const PASSED: Self = Self(None);
-
-    pub(super) fn new(ledger: Arc<Ledger>, lane: usize, sent: u64) -> Self {
-        Self(Some((ledger, lane, sent)))
-    }
-
-    pub async fn passed(self) {
-        if let Some((ledger, lane, sent)) = self.0 {
-            ledger.lanes[lane].reach(sent).await;
-        }
+        };
+        tokio::time::timeout(limit, reached).await.is_ok()
     }
 }

@@ -5,14 +5,14 @@ mod cluster;
 mod kafka;
 mod ledger;
 mod login;
+mod pacer;
 mod producer;
 pub mod registry;
 mod stdout;
 mod topic_reader;
 
 pub use cluster::Cluster;
-pub use kafka::KafkaSink;
-pub use ledger::Barrier;
+pub use kafka::{Barrier, KafkaSink};
 pub use producer::Producer;
 pub use stdout::StdoutSink;
 pub use topic_reader::TopicReader;
@@ -34,11 +34,11 @@ impl Sink {
         }
     }
 
-    /// Called before a wait, so that no record sits in a buffer meanwhile.
-    pub fn flush(&mut self) -> Result<()> {
+    /// Called before a wait, so that no record sits in a buffer meanwhile. Says when to call again.
+    pub fn flush(&mut self) -> Result<Option<tokio::time::Instant>> {
         match self {
-            Self::Kafka(_) => Ok(()),
-            Self::Stdout(sink) => sink.flush(),
+            Self::Kafka(sink) => Ok(sink.flush()),
+            Self::Stdout(sink) => sink.flush().map(|()| None),
         }
     }
 

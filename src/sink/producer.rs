@@ -12,10 +12,12 @@ use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::message::{DeliveryResult, Header, OwnedHeaders};
 use rdkafka::producer::{BaseRecord, Producer as _, ProducerContext, ThreadedProducer};
 use rdkafka::{ClientContext, Message};
+use tracing::warn;
 
 use super::client::{Trouble, kind_of, with_defaults};
-use super::ledger::{JOURNAL_LANE, Ledger, Ticket};
+use super::ledger::{Counter, JOURNAL_LANE, Ledger, Ticket};
 use super::login::Login;
+use super::pacer::patience;
 use crate::config::{Client, KafkaSettings};
 use crate::fault::{Alarm, Fault, Kind, Result};
 
@@ -30,11 +32,9 @@ const REQUIRED: [(&str, &str); 6] = [
     ("queue.buffering.max.kbytes", "2147483647"),
 ];
 
-const DEFAULTS: [(&str, &str); 8] = [
+const DEFAULTS: [(&str, &str); 7] = [
     // Compressing costs less than sending the bytes that it saves.
     ("compression.type", "lz4"),
-    // Batches form by themselves while a request is under way.
-    ("linger.ms", "0"),
     // Under a topic's default limit, since a refused batch is never split.
     ("batch.size", "1000000"),
     // The topic's own limit decides, and counts compressed bytes. Past this one, a broker hangs up
@@ -46,6 +46,11 @@ const DEFAULTS: [(&str, &str); 8] = [
     ("client.id", "rowtide"),
 ];
 
+/// A safety net: the pacer sends a batch long before this.
+const LINGER_MS: &str = "1000";
+
+const CALM: Duration = Duration::from_millis(15);
+const WARN_EVERY: Duration = Duration::from_secs(10);
 const CONTACT_WITHIN: Duration = Duration::from_secs(10);
 
 /// What librdkafka allocates for a record beside its bytes.
@@ -54,10 +59,12 @@ const RECORD_OVERHEAD: usize = 500;
 pub struct Producer {
     client: ThreadedProducer<Reports>,
     journal_sent: AtomicU64,
+    /// The user's `linger.ms`, which is left to the pacer.
+    pub(super) linger: Duration,
 }
 
 struct Reports {
-    ledger: Arc<Ledger>,
+    ledger: Ledger,
     journal_offset: AtomicI64,
     trouble: Trouble,
     alarm: Alarm,
@@ -80,8 +87,12 @@ impl Producer {
         for (name, value) in REQUIRED {
             config.set(name, value);
         }
+        let linger = config
+            .get("linger.ms")
+            .and_then(|millis| millis.parse().ok());
+        config.set("linger.ms", LINGER_MS);
         let reports = Reports {
-            ledger: Arc::default(),
+            ledger: Ledger::default(),
             journal_offset: AtomicI64::new(0),
             trouble: Trouble::new(settings, Client::Producer),
             alarm,
@@ -91,6 +102,7 @@ impl Producer {
         Ok(Arc::new(Self {
             client,
             journal_sent: AtomicU64::new(0),
+            linger: Duration::from_millis(linger.unwrap_or(0)),
         }))
     }
 
@@ -119,8 +131,41 @@ impl Producer {
         }
     }
 
-    pub(super) fn ledger(&self) -> &Arc<Ledger> {
+    pub(super) fn ledger(&self) -> &Ledger {
         &self.client.context().ledger
+    }
+
+    /// Sends the batches that are not full. Blocks until all is acknowledged, or for a millisecond.
+    // The crate's own `flush` ends before librdkafka's thread has seen it, and then sleeps 100 ms.
+    #[expect(unsafe_code)]
+    pub(super) fn push(&self) {
+        // SAFETY: the handle lives as long as `self.client`, and any thread may flush it.
+        unsafe { rdkafka::bindings::rd_kafka_flush(self.client.client().native_ptr(), 1) };
+    }
+
+    /// Waits until `counter` reaches `target`, and pushes whenever acknowledgements have stopped
+    /// for a moment. The producer retries for ever, so a long wait is the only sign of an outage.
+    pub(super) async fn await_acknowledged(&self, counter: &Counter, target: u64) {
+        let (mut progress, mut progress_at) = (self.ledger().changes.get(), Instant::now());
+        let mut warnings = 1;
+        while !counter
+            .reach(target, patience(progress_at.elapsed()).max(CALM))
+            .await
+        {
+            let now = self.ledger().changes.get();
+            if std::mem::replace(&mut progress, now) != now {
+                (progress_at, warnings) = (Instant::now(), 1);
+                continue;
+            }
+            self.push();
+            if progress_at.elapsed() > WARN_EVERY * warnings {
+                warn!(
+                    "Waiting {} s for Kafka to acknowledge. Nothing is lost meanwhile.",
+                    progress_at.elapsed().as_secs()
+                );
+                warnings += 1;
+            }
+        }
     }
 
     /// Returns the record's weight, which its acknowledgement will add to the lane.
@@ -174,9 +219,12 @@ impl Producer {
         }
         let reports = self.client.context();
         let acknowledged = async {
-            reports.ledger.lanes[JOURNAL_LANE]
-                .reach(self.journal_sent.load(SeqCst))
-                .await;
+            self.push();
+            let (journal, sent) = (
+                &reports.ledger.lanes[JOURNAL_LANE],
+                self.journal_sent.load(SeqCst),
+            );
+            self.await_acknowledged(journal, sent).await;
             Ok(reports.journal_offset.load(SeqCst))
         };
         reports.alarm.guard(acknowledged).await

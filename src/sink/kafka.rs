@@ -14,7 +14,7 @@ use crate::config::{KafkaSettings, RetrySettings};
 use crate::encode::{Partition, Record, Records};
 use crate::fault::Result;
 
-const BUDGET: u64 = 16 << 20;
+const BUDGET: u64 = 8 << 20;
 
 /// How many keys are remembered to avoid sending a tombstone twice.
 const MAX_CLEARED_KEYS: usize = 100_000;

@@ -51,7 +51,7 @@ pub struct Scan {
 }
 
 impl Piece {
-    pub const MAX_BYTES: usize = 3 << 20;
+    pub const MAX_BYTES: usize = 2 << 20;
 
     fn new(read: usize) -> Self {
         Self {

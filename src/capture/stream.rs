@@ -18,6 +18,9 @@ use crate::fault::Result;
 use crate::mysql::binlog::{Events, Transaction, Transactions, seek};
 use crate::mysql::{Connection, GtidSet, Offset, Server};
 
+/// Reading the clock for each small transaction of a backlog would cost 3%.
+pub(super) const STEPS_PER_TICK: u64 = 16;
+
 pub(super) struct Stream<'a> {
     pub capture: &'a mut Capture,
     pub server: Arc<Server>,
@@ -36,6 +39,8 @@ pub(super) struct Stream<'a> {
     pub counts_changes: bool,
     /// Becomes the position's set once all of it has been read.
     new_gtids: Option<GtidSet>,
+    /// Since the last wait for the log.
+    steps_in_a_row: u64,
     heartbeat_every: Duration,
     next_heartbeat: Option<Instant>,
 }
@@ -62,6 +67,7 @@ impl<'a> Stream<'a> {
             arena: Bump::new(),
             gtid_text: String::new(),
             new_gtids: None,
+            steps_in_a_row: 0,
             capture,
             server,
             connection,
@@ -127,8 +133,14 @@ impl<'a> Stream<'a> {
     /// Takes in the next transaction, or returns at `wake_at` or when something else is due.
     async fn step(&mut self, wake_at: Option<Instant>) -> Result<()> {
         let next = match self.log.next().now_or_never() {
-            Some(next) => Some(next),
-            None => self.wait(wake_at).await?,
+            Some(next) => {
+                self.steps_in_a_row += 1;
+                Some(next)
+            }
+            None => {
+                self.steps_in_a_row = 0;
+                self.wait(wake_at).await?
+            }
         };
         if let Some(next) = next {
             let transaction = next?;
@@ -150,6 +162,9 @@ impl<'a> Stream<'a> {
                     _ => head.position.gtids = None,
                 }
             }
+        }
+        if !self.steps_in_a_row.is_multiple_of(STEPS_PER_TICK) {
+            return Ok(());
         }
         if self.next_heartbeat.is_some_and(|due| due <= Instant::now())
             && !self.capture.checkpoint.head.loading

@@ -1,7 +1,7 @@
 //! Publishes a transaction once it is known to be committed, and only what it kept.
 
 use super::publisher::now;
-use super::stream::Stream;
+use super::stream::{STEPS_PER_TICK, Stream};
 use crate::checkpoint::Within;
 use crate::fault::Result;
 use crate::mysql::binlog::{Beginning, Ending, Item, Transaction, find_prepared};
@@ -161,8 +161,7 @@ impl Stream<'_> {
             if let Some(within) = &mut self.capture.checkpoint.head.within {
                 (within.item, within.rows) = (item.number + 1, 0);
             }
-            // A lone statement is saved with its transaction's end, which another server can resume from.
-            if transaction.beginning.is_explicit {
+            if item.number >= STEPS_PER_TICK {
                 self.capture.offer_save()?;
             }
         }

@@ -1,0 +1,175 @@
+//! Which tables a round reads, which of their rows, and by which method.
+
+use std::sync::Arc;
+
+use super::publish::Part;
+use crate::capture::stream::Stream;
+use crate::catalog::TableName;
+use crate::checkpoint::{Coverage, Reading};
+use crate::config::{LockingMode, Selection, TableOrder};
+use crate::fault::Result;
+use crate::mysql::definitions::estimate_rows;
+use crate::mysql::rows::SelectDecoder;
+use crate::mysql::snapshot::{LockScope, Read, Rows};
+
+/// Until the size of a table's rows is known.
+const FIRST_CHUNK_ROWS: u64 = 256;
+
+/// How often a bracket may be spoilt by writes before a lock is taken to keep them out.
+const TRIES_WITHOUT_LOCK: u32 = 3;
+
+/// How a round makes sure that all before L is visible.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Method {
+    Gtids,
+    /// Makes L equal to H.
+    Lock(LockScope),
+    /// Reading a row with a lock waits for its writer. All reading then comes before step 3.
+    LockedReads,
+}
+
+impl Stream<'_> {
+    pub(super) fn method(&self, first: &TableName) -> Method {
+        let checkpoint = &self.capture.checkpoint;
+        let may_lock_server =
+            checkpoint.head.loading && self.server.config.snapshot.locking != LockingMode::None;
+        let is_divisible = checkpoint
+            .catalog()
+            .table(first)
+            .is_some_and(|table| Read::is_divisible(table, &self.rows_to_read(first)));
+        let is_spoilt = self.rounds.spoiled_by_writes >= TRIES_WITHOUT_LOCK;
+        if self.server.has_gtids && checkpoint.head.position.gtids.is_some() && !is_spoilt {
+            Method::Gtids
+        } else if may_lock_server {
+            Method::Lock(LockScope::Server)
+        } else if is_divisible && !is_spoilt {
+            Method::LockedReads
+        } else {
+            Method::Lock(LockScope::Tables)
+        }
+    }
+
+    pub(super) fn reading(&self, name: &TableName) -> Option<&Reading> {
+        match self.capture.checkpoint.coverage(name)? {
+            Coverage::Reading(reading) => Some(reading),
+            Coverage::Waiting | Coverage::Complete => None,
+        }
+    }
+
+    fn rows_to_read(&self, name: &TableName) -> Rows {
+        let requested = self
+            .reading(name)
+            .filter(|reading| reading.request.is_some());
+        match (requested, self.server.config.snapshot.selection(name)) {
+            (
+                Some(Reading {
+                    filter: Some(filter),
+                    ..
+                }),
+                _,
+            ) => Rows::Where(filter.clone()),
+            (_, Selection::Where(filter)) => Rows::Where(filter),
+            (None, Selection::Statement(select)) => Rows::Selected(select),
+            _ => Rows::All,
+        }
+    }
+
+    /// In the order in which they are read, with any that is begun first.
+    pub(super) async fn unread_tables(&mut self) -> Result<Vec<TableName>> {
+        let (checkpoint, config) = (&self.capture.checkpoint, &self.server.config);
+        let mut unread = Vec::new();
+        for (name, coverage) in checkpoint.covered() {
+            let is_begun = match coverage {
+                Coverage::Complete | Coverage::Reading(Reading { paused: true, .. }) => continue,
+                _ if checkpoint
+                    .catalog()
+                    .table(name)
+                    .is_none_or(|table| table.sequence) =>
+                {
+                    continue;
+                }
+                Coverage::Reading(reading) => reading.after.is_some(),
+                Coverage::Waiting => false,
+            };
+            let rank = match config.snapshot.order {
+                TableOrder::Listed => config.tables.order(name) as u64,
+                _ if !checkpoint.head.loading => 0,
+                TableOrder::FewestRowsFirst => {
+                    estimate_rows(&mut self.connection, std::slice::from_ref(name)).await?
+                }
+                TableOrder::MostRowsFirst => {
+                    !estimate_rows(&mut self.connection, std::slice::from_ref(name)).await?
+                }
+            };
+            unread.push((!is_begun, rank, name));
+        }
+        unread.sort_unstable();
+        Ok(unread.into_iter().map(|(.., name)| name.clone()).collect())
+    }
+
+    pub(super) async fn prepare(
+        &mut self,
+        name: &TableName,
+        method: Method,
+    ) -> Result<(Part, Read)> {
+        let table = self
+            .capture
+            .checkpoint
+            .catalog()
+            .table(name)
+            .cloned()
+            .unwrap_or_default();
+        let charsets = self
+            .capture
+            .definitions
+            .charsets_of(&mut self.connection, &table)
+            .await?;
+        let decoder = SelectDecoder::new(&table, charsets)?;
+        // Locked reads are held whole, so they start small.
+        let first = if method == Method::LockedReads {
+            FIRST_CHUNK_ROWS / 16
+        } else {
+            FIRST_CHUNK_ROWS
+        };
+        let learnt = self
+            .rounds
+            .chunk_rows
+            .take()
+            .filter(|(last, _)| last == name);
+        let learnt = learnt.unwrap_or_else(|| {
+            (
+                name.clone(),
+                Arc::new(
+                    self.server
+                        .config
+                        .snapshot
+                        .chunk_rows
+                        .unwrap_or(first)
+                        .into(),
+                ),
+            )
+        });
+        let chunk_rows = self.rounds.chunk_rows.insert(learnt).1.clone();
+        let read = Read {
+            table: table.clone(),
+            select_list: decoder.select_list().to_owned(),
+            rows: self.rows_to_read(name),
+            after: self.reading(name).and_then(|reading| reading.after.clone()),
+            chunk_rows: chunk_rows.clone(),
+        };
+        let reading = self.reading(name).cloned();
+        let encoder = self.capture.publisher.encoder.table(&table)?;
+        Ok((
+            Part {
+                is_new: reading.is_none(),
+                reading: reading.unwrap_or_default(),
+                key: table.key_columns(),
+                table,
+                decoder,
+                encoder,
+                chunk_rows,
+            },
+            read,
+        ))
+    }
+}

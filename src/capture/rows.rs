@@ -144,6 +144,9 @@ impl Stream<'_> {
 
     async fn codec(&mut self, map: &Arc<TableMap>) -> Result<Codec> {
         let name = map.name();
+        if !self.codecs.contains_key(name) {
+            self.confirm_labels(name).await?;
+        }
         if let Some(table) = self.capture.checkpoint.catalog().table(name).cloned() {
             match self.codec_of(table, map).await {
                 Err(fault) if fault.kind == Kind::Definition => warn!(

@@ -14,6 +14,7 @@ use crate::config::Settings;
 use crate::fault::{Kind, Result};
 use crate::mysql::binlog::Scout;
 use crate::mysql::definitions::{self, Shown};
+use crate::mysql::labels;
 
 impl Stream<'_> {
     /// Learns every table and database that the catalog lacks.
@@ -146,6 +147,28 @@ impl Stream<'_> {
             ))),
             None => Ok(shown?.table.into()),
         }
+    }
+
+    /// Replaces the labels that are in doubt by the server's, where it still has the same table.
+    pub async fn confirm_labels(&mut self, name: &TableName) -> Result<()> {
+        let in_doubt = |table: &&Arc<Table>| {
+            (table.columns.iter()).any(|it| !it.unconfirmed_labels.is_empty())
+        };
+        let Some(known) = self
+            .capture
+            .checkpoint
+            .catalog()
+            .table(name)
+            .filter(in_doubt)
+        else {
+            return Ok(());
+        };
+        let mut table = Table::clone(known);
+        labels::confirm(&self.server, &mut self.connection, &mut table).await?;
+        if self.scout_ahead().await?.ddl_on(name).is_none() {
+            self.capture.checkpoint.define(table.into());
+        }
+        Ok(())
     }
 
     async fn scout_ahead(&mut self) -> Result<Scout> {

@@ -100,6 +100,17 @@ pub fn holds(charset: &str, text: &str) -> bool {
         "utf8mb3" | "ucs2" => text.chars().all(|letter| letter <= '\u{ffff}'),
         "swe7" => text.bytes().all(|byte| byte.is_ascii_alphanumeric()),
         _ if text.is_ascii() => true,
+        // Its hanzi are a block of GBK's.
+        "gb2312" => text
+            .chars()
+            .filter(|letter| !letter.is_ascii())
+            .all(|letter| {
+                let bytes = encoding_rs::GBK
+                    .encode(letter.encode_utf8(&mut [0; 4]))
+                    .0
+                    .into_owned();
+                matches!(bytes[..], [0xb0..=0xd6 | 0xd8..=0xf7, 0xa1..=0xfe] | [0xd7, 0xa1..=0xf9])
+            }),
         _ => {
             let label = entry(charset).map_or("", |set| set.2);
             Encoding::for_label(label.as_bytes()).is_some_and(|encoding| {

@@ -87,9 +87,12 @@ pub async fn show(server: &Server, connection: &mut Connection, name: &TableName
         .map(|(_, sql)| String::from_utf8_lossy(sql))
         .collect();
     let table = Table::from_show_create(&name.database, &sql, server.dialect);
-    let table = table.map_err(|error| {
+    let mut table = table.map_err(|error| {
         Kind::Definition.because(format_args!("its definition cannot be read: {error}"))
     })?;
+    if server.config.tables.captures(name) {
+        super::labels::confirm(server, connection, &mut table).await?;
+    }
     Ok(Shown { table, sql })
 }
 

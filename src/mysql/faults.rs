@@ -113,7 +113,7 @@ impl From<RowError> for Fault {
             RowError::PartialImage => Kind::RowsNotLogged.because(error),
             RowError::Mismatch(_)
             | RowError::Value {
-                problem: Malformed::UnknownLabel,
+                problem: Malformed::UnknownLabel | Malformed::UnconfirmedLabel,
                 ..
             } => Kind::Definition.because(error),
             _ => Kind::DamagedLog.because(error),

@@ -6,6 +6,7 @@ mod connection;
 pub mod definitions;
 mod faults;
 mod gtid;
+pub mod labels;
 mod position;
 pub mod rows;
 mod server;

@@ -75,35 +75,44 @@ fn check_attributes(
 }
 
 /// The map's labels where it has them, since SHOW CREATE TABLE prints `?` for every character
-/// beyond U+FFFF.
+/// beyond U+FFFF. Otherwise the known ones, less those that are unconfirmed.
 fn labels(
     column: &Column,
     logged: &LoggedColumn<'_>,
     charset: &Charset,
-) -> Result<Vec<String>, String> {
+) -> Result<Vec<Option<String>>, String> {
     let (ColumnType::Enum { labels: known } | ColumnType::Set { labels: known }) = &column.kind
     else {
         return Ok(Vec::new());
     };
+    let mut known: Vec<_> = known.iter().cloned().map(Some).collect();
+    for at in &column.unconfirmed_labels {
+        known.get_mut(*at).map(Option::take);
+    }
     let Some(stored) = &logged.details.labels else {
-        return Ok(known.clone());
+        return Ok(known);
     };
     let arena = bumpalo::Bump::new();
     let decode = |label: &&[u8]| charset.decode(label, &arena).to_owned();
     let stored: Vec<_> = stored.iter().map(decode).collect();
     // Only ASCII is sure to be the same in a statement and in the server.
     let outline = |label: &String| label.replace(|c: char| c == '?' || !c.is_ascii(), "");
-    if !stored.iter().map(outline).eq(known.iter().map(outline)) {
+    let agree = |(stored, known): (_, &Option<String>)| {
+        known
+            .as_ref()
+            .is_none_or(|known| outline(known) == outline(stored))
+    };
+    if stored.len() != known.len() || !stored.iter().zip(&known).all(agree) {
         return Err("is logged with other labels".to_owned());
     }
-    Ok(stored)
+    Ok(stored.into_iter().map(Some).collect())
 }
 
 fn by_type(
     column: &Column,
     logged: &LoggedColumn<'_>,
     charset: Charset,
-    labels: Vec<String>,
+    labels: Vec<Option<String>>,
     mariadb: bool,
 ) -> Option<Reader> {
     use ColumnType as Known;

@@ -27,8 +27,8 @@ pub enum Reader {
         compressed: bool,
         content: Content,
     },
-    Enum(u8, Vec<String>),
-    Set(u8, Vec<String>),
+    Enum(u8, Vec<Option<String>>),
+    Set(u8, Vec<Option<String>>),
     Json,
     Year,
     Date,
@@ -80,7 +80,7 @@ impl Reader {
             Self::Enum(width, ref labels) => Cell::Text(match input.little(width)? as usize {
                 // What a value outside the list becomes without strict mode.
                 0 => "",
-                number => labels.get(number - 1).ok_or(Malformed::UnknownLabel)?,
+                number => label(labels, number - 1)?,
             }),
             Self::Set(width, ref labels) => {
                 Cell::Text(members(input.little(width)?, labels, arena)?)
@@ -119,15 +119,24 @@ impl Content {
     }
 }
 
-fn members<'a>(mut mask: u64, labels: &[String], arena: &'a Bump) -> Result<&'a str, Malformed> {
+#[inline]
+fn label(labels: &[Option<String>], at: usize) -> Result<&str, Malformed> {
+    let known = labels.get(at).ok_or(Malformed::UnknownLabel)?;
+    known.as_deref().ok_or(Malformed::UnconfirmedLabel)
+}
+
+fn members<'a>(
+    mut mask: u64,
+    labels: &[Option<String>],
+    arena: &'a Bump,
+) -> Result<&'a str, Malformed> {
     let mut text = bumpalo::collections::String::new_in(arena);
     while mask != 0 {
         // As in the server, an empty label at the start takes no comma after it.
         if !text.is_empty() {
             text.push(',');
         }
-        let label = labels.get(mask.trailing_zeros() as usize);
-        text.push_str(label.ok_or(Malformed::UnknownLabel)?);
+        text.push_str(label(labels, mask.trailing_zeros() as usize)?);
         mask &= mask - 1;
     }
     Ok(text.into_bump_str())

@@ -53,6 +53,11 @@ pub enum Malformed {
     OutOfRange,
     #[error("it has a label that the known definition lacks")]
     UnknownLabel,
+    #[error(
+        "the server has not shown its label exactly; \
+         on MySQL 5.7, store a row with that label and start again"
+    )]
+    UnconfirmedLabel,
     #[error("its compressed data is damaged")]
     Compression,
     #[error("its JSON is damaged")]

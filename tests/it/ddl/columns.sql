@@ -23,7 +23,7 @@ CREATE TABLE clocks (a DATE, b TIME, c TIME(3), d DATETIME(6), e TIMESTAMP(2) NU
 CREATE TABLE labels (a ENUM('x ', ' y', '', 'it''s', "q""", 'a,b', 'back\\slash', 'line\nfeed', '\f\%') DEFAULT 'IT''S',
   b SET('a', 'b ', 'c') DEFAULT 'c,a,A', c ENUM(0x41, x'c3a9', b'1000010') DEFAULT 'é', d ENUM(x'e9', 'ü') CHARSET latin1,
   e ENUM('日本', '語') CHARSET sjis, f ENUM('😀', '?') DEFAULT '😀', g ENUM('a ', 'é') CHARSET binary, h SET('a', 'b') DEFAULT '',
-  i ENUM('ж') CHARSET cp1251, j ENUM('a', 'é') CHARSET utf16 DEFAULT 'é', k ENUM('2', '1') DEFAULT '1');
+  i ENUM('ж') CHARSET cp1251, l ENUM('男', '女') CHARSET gb2312, j ENUM('a', 'é') CHARSET utf16 DEFAULT 'é', k ENUM('2', '1') DEFAULT '1');
 CREATE TABLE numbered_labels (a ENUM('2', '1') DEFAULT 1, c SET('2', '1') DEFAULT 2);
 [mysql maria doubt] CREATE TABLE odd_labels (a ENUM(x'ff', 'b') CHARSET binary, b ENUM(x'b0a1') CHARSET gbk, c ENUM('é') DEFAULT 'e');
 CREATE TABLE number_defaults (a INT DEFAULT -5, b INT DEFAULT '7', c INT DEFAULT 2.5, d INT DEFAULT -2.5, e INT DEFAULT 2.5e0,

@@ -2,6 +2,7 @@
 
 mod described;
 mod follower;
+mod labels;
 mod once;
 mod random;
 

@@ -11,6 +11,7 @@ mod install;
 mod maven;
 
 use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, thread};
 
@@ -51,6 +52,12 @@ enum Task {
         #[arg(allow_hyphen_values = true)]
         options: Vec<String>,
     },
+    /// Runs a folder of SQL migrations under rowtide, and compares topics and definitions with MySQL
+    Migrations {
+        folder: PathBuf,
+        #[arg(long, default_value = DEFAULT_SERVER, value_parser = PossibleValuesParser::new(SERVERS))]
+        server: String,
+    },
     /// Installs servers ahead of their first use
     Install {
         #[arg(required = true, value_parser = PossibleValuesParser::new(install::names()))]
@@ -75,6 +82,7 @@ fn main() -> Result<()> {
         Task::Bench { build, options } => {
             launch(&["bench", "--bench", "race", "--profile", &build], &options)
         }
+        Task::Migrations { folder, server } => migrations(&folder, &server),
         Task::Install { packages } => packages
             .iter()
             .try_for_each(|name| install::package(name).map(drop)),
@@ -106,6 +114,16 @@ fn test(server: &str, server_dependent: bool, filters: &[String]) -> Result<()> 
         .args(["--no-fail-fast", "--"])
         .args(skips)
         .args(filters))
+}
+
+fn migrations(folder: &Path, server: &str) -> Result<()> {
+    let target = ["test", "--test", "migrations"];
+    let folder = std::path::absolute(folder)?;
+    build_while_installing(&target, server)?;
+    run(cargo(&target)?
+        .env(SERVER_VARIABLE, server)
+        .args(["--quiet", "--"])
+        .arg(folder))
 }
 
 /// Runs a program that is a test or bench target, since cargo builds `rowtide` for those and
@@ -140,15 +158,7 @@ fn lint() -> Result<()> {
         run(clippy.args(["--", "-D", "warnings"]))?;
     }
     // `--all-targets` leaves out a test that does not run by default.
-    run(cargo(&[
-        "clippy",
-        "--workspace",
-        "--test",
-        "demo",
-        "--test",
-        "takeover",
-    ])?
-    .args(["--", "-D", "warnings"]))
+    run(cargo(&["clippy", "--workspace", "--test", "*"])?.args(["--", "-D", "warnings"]))
 }
 
 fn cargo(arguments: &[&str]) -> Result<Command> {

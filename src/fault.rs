@@ -35,6 +35,8 @@ pub enum Kind {
     Unconvertible,
     KafkaUnreachable,
     KafkaRefused,
+    /// Later records may have overtaken these, so only a start from the checkpoint mends it.
+    Unconfirmed,
     RecordTooLarge,
     RegistryUnreachable,
     SchemaRefused,
@@ -66,7 +68,11 @@ impl Kind {
     /// `None` where only the cause can name the remedy.
     pub fn remedy(self) -> Option<&'static str> {
         Some(match self {
-            Self::Config | Self::BinlogSetting | Self::Unconvertible | Self::Busy => return None,
+            Self::Config
+            | Self::BinlogSetting
+            | Self::Unconvertible
+            | Self::Busy
+            | Self::Unconfirmed => return None,
             Self::MySqlUnreachable => {
                 "Check that MySQL is running, and check database.hostname and database.port"
             }

@@ -1,8 +1,9 @@
 //! Sends changes to Kafka within a budget of unacknowledged bytes.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use rdkafka::Message;
 use tokio::time::Instant;
 
@@ -19,12 +20,20 @@ const BUDGET: u64 = 8 << 20;
 /// How many keys are remembered to avoid sending a tombstone twice.
 const MAX_CLEARED_KEYS: usize = 100_000;
 
+/// Records this close together share a topic's first batch, which has to wait for metadata.
+const ONE_BATCH: Duration = Duration::from_millis(1);
+
+/// librdkafka sends nothing more to a partition while this many records are under way.
+const LONE_BATCH: u8 = 5;
+
 pub struct KafkaSink {
     producer: Arc<Producer>,
     settings: KafkaSettings,
     backoff: Backoff,
-    /// Topics that `topic.creation.*` has had its say on.
+    /// Topics that need no more care.
     ready: HashSet<String>,
+    /// Topics whose first records may be under way: since when, and how many.
+    young: HashMap<String, (Instant, u8)>,
     cluster: Option<Cluster>,
     lane: usize,
     sent: [u64; 2],
@@ -56,6 +65,7 @@ impl KafkaSink {
             settings,
             backoff: Backoff::new(retry),
             ready: HashSet::default(),
+            young: HashMap::default(),
             cluster: None,
             lane: 0,
             sent: [0; 2],
@@ -150,12 +160,27 @@ impl KafkaSink {
         }
     }
 
+    /// A new topic often refuses its first batch. If a second one overtook it, the connector would
+    /// have to go back and repeat records, so a small first batch is awaited.
     async fn prepare(&mut self, topic: &str) -> Result<()> {
-        if let Some(spec) = self.settings.topic_creation(topic) {
-            self.ask(async |cluster| cluster.ensure(topic, &spec).await)
-                .await?;
+        match self.young.get_mut(topic) {
+            None => {
+                if let Some(spec) = self.settings.topic_creation(topic) {
+                    self.ask(async |cluster| cluster.ensure(topic, &spec).await)
+                        .await?;
+                }
+                self.young.insert(topic.to_owned(), (Instant::now(), 1));
+            }
+            Some((since, _)) if since.elapsed() > ONE_BATCH => {
+                self.await_backlog(0).await;
+                self.ready.extend(self.young.drain().map(|(name, _)| name));
+            }
+            Some((_, LONE_BATCH)) => {
+                self.young.remove(topic);
+                self.ready.insert(topic.to_owned());
+            }
+            Some((_, count)) => *count += 1,
         }
-        self.ready.insert(topic.to_owned());
         Ok(())
     }
 

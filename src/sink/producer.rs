@@ -280,6 +280,14 @@ impl ProducerContext for Reports {
         use RDKafkaErrorCode::{PurgeInflight, PurgeQueue};
         let ticket = Ticket(ticket);
         match report {
+            // librdkafka takes a failed batch for written once the next one succeeds. But a broker
+            // that does not know this producer yet accepts the next one whatever came before it.
+            Ok(record) if record.offset() < 0 => {
+                self.alarm.raise(Kind::Unconfirmed.because(format_args!(
+                    "Kafka did not confirm some records for topic {}",
+                    record.topic()
+                )));
+            }
             Ok(record) => {
                 if ticket.lane() == JOURNAL_LANE {
                     self.journal_offset.fetch_max(record.offset(), SeqCst);
@@ -294,5 +302,35 @@ impl ProducerContext for Reports {
                     .raise(refusal(error, record.topic(), record.key(), size));
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rdkafka::mocking::MockCluster;
+    use rdkafka::types::{RDKafkaApiKey, RDKafkaRespErr};
+
+    use super::*;
+    use crate::config::Config;
+
+    #[tokio::test]
+    async fn a_batch_that_the_next_one_overtook_is_not_taken_for_written() {
+        let cluster = MockCluster::new(1).unwrap();
+        cluster.create_topic("new", 1, 1).unwrap();
+        let config = Config::from_pairs([
+            ("topic.prefix", "p"),
+            ("database.hostname", "localhost"),
+            ("database.user", "u"),
+            ("bootstrap.servers", &cluster.bootstrap_servers()),
+            ("producer.override.batch.size", "1"),
+        ]);
+        let producer = Producer::new(config.unwrap().kafka().unwrap(), Alarm::default()).unwrap();
+        // Both batches leave before the first is refused.
+        (cluster.broker_round_trip_time(1, Duration::from_millis(200))).unwrap();
+        let refusal = RDKafkaRespErr::RD_KAFKA_RESP_ERR_NOT_LEADER_FOR_PARTITION;
+        cluster.request_errors(RDKafkaApiKey::Produce, &[refusal]);
+        let records = ["first", "second"].map(|key| (key.to_owned(), None));
+        let outcome = producer.append("new", &records).await;
+        assert_eq!(outcome.map_err(|fault| fault.kind), Err(Kind::Unconfirmed));
     }
 }

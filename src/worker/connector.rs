@@ -56,6 +56,17 @@ impl Connector {
     }
 
     pub async fn run(&self, until: Until, stop: &CancellationToken) -> Result<()> {
+        loop {
+            match self.run_from_checkpoint(until, stop).await {
+                Err(fault) if fault.kind == Kind::Unconfirmed && !stop.is_cancelled() => {
+                    warn!("{}. Going back to the saved position.", fault.cause);
+                }
+                outcome => return outcome,
+            }
+        }
+    }
+
+    async fn run_from_checkpoint(&self, until: Until, stop: &CancellationToken) -> Result<()> {
         let alarm = Alarm::default();
         let Some(started) = stop
             .run_until_cancelled(alarm.guard(self.start(&alarm)))

@@ -14,7 +14,7 @@ use crate::config::Settings;
 use crate::fault::{Kind, Result};
 use crate::mysql::binlog::Scout;
 use crate::mysql::definitions::{self, Shown};
-use crate::mysql::labels;
+use crate::mysql::{Offset, labels};
 
 impl Stream<'_> {
     /// Learns every table and database that the catalog lacks.
@@ -136,12 +136,7 @@ impl Stream<'_> {
     /// The definition that the rows at the stream's position need, or else a stop.
     pub async fn recover(&mut self, name: &TableName) -> Result<Arc<Table>> {
         let shown = definitions::show(&self.server, &mut self.connection, name).await;
-        let scout = self.scout_ahead().await?;
-        // The transaction at the position itself may be the one that made the table.
-        let later = scout
-            .last(|ddl| ddl.redefines(name))
-            .filter(|offset| **offset > self.capture.position().offset);
-        match later {
+        match self.later_change(name).await? {
             Some(offset) => Err(Kind::Definition.because(format_args!(
                 "its definition is not known, and the server's is no use because it was changed again at {offset}"
             ))),
@@ -165,10 +160,18 @@ impl Stream<'_> {
         };
         let mut table = Table::clone(known);
         labels::confirm(&self.server, &mut self.connection, &mut table).await?;
-        if self.scout_ahead().await?.ddl_on(name).is_none() {
+        if self.later_change(name).await?.is_none() {
             self.capture.checkpoint.define(table.into());
         }
         Ok(())
+    }
+
+    /// Where the table was last redefined, if that is ahead of the stream.
+    async fn later_change(&mut self, name: &TableName) -> Result<Option<Offset>> {
+        let scout = self.scout_ahead().await?;
+        let last = scout.last(|ddl| ddl.redefines(name)).cloned();
+        // The transaction at the position itself may be the one that made the table.
+        Ok(last.filter(|offset| *offset > self.capture.position().offset))
     }
 
     async fn scout_ahead(&mut self) -> Result<Scout> {

@@ -1,7 +1,7 @@
 //! Sends changes to Kafka within a budget of unacknowledged bytes.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use foldhash::{HashMap, HashSet};
 use rdkafka::Message;
@@ -172,6 +172,7 @@ impl KafkaSink {
                 self.young.insert(topic.to_owned(), (Instant::now(), 1));
             }
             Some((since, _)) if since.elapsed() > ONE_BATCH => {
+                self.producer.push();
                 self.await_backlog(0).await;
                 self.ready.extend(self.young.drain().map(|(name, _)| name));
             }

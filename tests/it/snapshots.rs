@@ -9,11 +9,12 @@ use std::thread;
 use std::time::Duration;
 
 use fastrand::Rng;
-use lab::{Connector, Database, MySql, MySqlBuilder, Position, Writers};
+use lab::{Connector, Database, MySql, MySqlBuilder, Writers};
 use serde_json::Value;
 
 const TABLES: [&str; 2] = ["east", "west"];
 const KEYS: i64 = 40;
+const BATCH: usize = 20;
 
 /// The value under each table and id.
 type Tables = BTreeMap<(String, i64), i64>;
@@ -146,14 +147,22 @@ fn check_snapshots(server: MySqlBuilder, count: usize) {
         .with("database.ssl.mode", "disabled")
         .with("snapshot.max.threads", 3)
         .with("incremental.snapshot.chunk.size", 8);
-    let (start, mut tables): (Position, _) = (mysql.binlog_end(), select(&database));
+    // Short files keep each start quick, since the server scans a file to find a GTID set.
+    for _ in 0..count / BATCH {
+        mysql.run("FLUSH BINARY LOGS");
+        check_batch(&connector);
+    }
+}
 
-    let writers = Writers::start(&database, 3, Duration::from_millis(4), transaction);
-    writers.wait_for_more(100);
+fn check_batch(connector: &Connector) {
+    let (database, mysql) = (&connector.database, connector.database.mysql);
+    let (start, mut tables) = (mysql.binlog_end(), select(database));
+    let writers = Writers::start(database, 3, Duration::from_millis(4), transaction);
+    writers.wait_for_more(30);
     let mut snapshots: Vec<_> = thread::scope(|scope| {
         let half = || {
-            (0..count / 2)
-                .map(|_| take_snapshot(&connector))
+            (0..BATCH / 2)
+                .map(|_| take_snapshot(connector))
                 .collect::<Vec<_>>()
         };
         [scope.spawn(half), scope.spawn(half)]
@@ -175,14 +184,14 @@ fn check_snapshots(server: MySqlBuilder, count: usize) {
         }
     }
     journal.for_each(|event| apply_entry(&mut tables, &event.info));
-    assert_eq!(tables, select(&database), "the journal itself is wrong");
+    assert_eq!(tables, select(database), "the journal itself is wrong");
     assert!(
         wrong.is_empty(),
-        "{} of {count} snapshots differ from the tables at their positions: {wrong:?}",
+        "{} of {BATCH} snapshots differ from the tables at their positions: {wrong:?}",
         wrong.len()
     );
     snapshots.dedup();
-    assert!(snapshots.len() > count / 2, "the writers stood still");
+    assert!(snapshots.len() > BATCH / 2, "the writers stood still");
 }
 
 #[test]
@@ -192,7 +201,7 @@ fn each_of_200_snapshots_equals_the_tables_at_its_position() {
 
 #[test]
 fn snapshots_without_gtids_equal_the_tables_at_their_positions() {
-    check_snapshots(MySql::builder().gtids(false), 30);
+    check_snapshots(MySql::builder().gtids(false), 20);
 }
 
 /// A global read lock would wait for the table lock that this test holds.

@@ -1,7 +1,7 @@
 //! Binlog features that take more than a case file can say: several sessions, restarts, or a stop.
 
 use lab::oracle::Check;
-use lab::{Connector, Database, MySql, Session};
+use lab::{Connector, Database, MySql, Server, Session};
 
 use crate::shop::{self, history};
 
@@ -255,38 +255,58 @@ fn names_fold_where_the_server_folds_them() {
     connector.assert_exact();
 }
 
-mod once {
-    use lab::Server;
-
-    use super::*;
-
-    #[test]
-    fn tagged_gtids_are_saved_and_resumed_from() {
-        for server in [Server::MySql84, Server::MySql9] {
-            let mysql = MySql::builder().server(server).start();
-            let database = shop::small(&mysql);
-            database.run("SET gtid_next = 'AUTOMATIC:early'; UPDATE items SET name = 'tagged'");
-            let connector = Connector::new(&database);
-            for (id, next) in [
-                (2, "AUTOMATIC:blue"),
-                (3, "AUTOMATIC"),
-                (4, "AUTOMATIC:blue"),
-                (5, "AUTOMATIC:early"),
-            ] {
-                connector.catch_up();
-                database.run(&format!(
-                    "SET gtid_next = '{next}'; INSERT INTO items VALUES ({id}, '{next}')"
-                ));
-            }
-            connector.catch_up();
-            assert_eq!(history(&connector, "items"), "r1 c2 c3 c4 c5");
-            let uuid: String = mysql.session().value("SELECT @@server_uuid");
-            assert_eq!(
-                connector.records("items")[3].payload()["source"]["gtid"],
-                format!("{uuid}:blue:2")
-            );
-        }
+#[test]
+fn tagged_gtids_are_saved_and_resumed_from() {
+    // Only these two servers have tags.
+    let server = if Server::chosen() == Server::MySql9 {
+        Server::MySql9
+    } else {
+        Server::MySql84
+    };
+    let mysql = MySql::builder().server(server).start();
+    let database = shop::small(&mysql);
+    database.run("SET gtid_next = 'AUTOMATIC:early'; UPDATE items SET name = 'tagged'");
+    let connector = Connector::new(&database);
+    for (id, next) in [
+        (2, "AUTOMATIC:blue"),
+        (3, "AUTOMATIC"),
+        (4, "AUTOMATIC:blue"),
+        (5, "AUTOMATIC:early"),
+    ] {
+        connector.catch_up();
+        database.run(&format!(
+            "SET gtid_next = '{next}'; INSERT INTO items VALUES ({id}, '{next}')"
+        ));
     }
+    connector.catch_up();
+    assert_eq!(history(&connector, "items"), "r1 c2 c3 c4 c5");
+    let uuid: String = mysql.session().value("SELECT @@server_uuid");
+    assert_eq!(
+        connector.records("items")[3].payload()["source"]["gtid"],
+        format!("{uuid}:blue:2")
+    );
+}
+
+#[test]
+fn a_log_that_is_compressed_throughout_is_unpacked() {
+    let builder = MySql::builder().flag("--loose-binlog-transaction-compression=ON");
+    let mysql = builder
+        .flag("--loose-log-bin-compress")
+        .flag("--loose-log-bin-compress-min-len=10")
+        .start();
+    let database = shop::small(&mysql);
+    let connector = Connector::new(&database);
+    connector.catch_up();
+    database.run(
+            "ALTER TABLE items ADD price INT FIRST; UPDATE items SET price = 1;
+             INSERT INTO items VALUES (2, 2, REPEAT('x', 100)), (3, 3, 'three'); DELETE FROM items WHERE id = 2",
+        );
+    connector.catch_up();
+    connector.assert_exact();
+}
+
+mod once {
+    use super::*;
 
     #[test]
     fn a_row_over_16_mb_spans_packets() {
@@ -298,24 +318,6 @@ mod once {
         connector.catch_up();
         // Its two images make an event that is larger than the server's own packet limit.
         database.run("UPDATE files SET n = 1");
-        connector.catch_up();
-        connector.assert_exact();
-    }
-
-    #[test]
-    fn mariadb_compressed_events_are_unpacked() {
-        let builder = MySql::builder().server(Server::MariaDb);
-        let mysql = builder
-            .flag("--log-bin-compress")
-            .flag("--log-bin-compress-min-len=10")
-            .start();
-        let database = shop::small(&mysql);
-        let connector = Connector::new(&database);
-        connector.catch_up();
-        database.run(
-            "ALTER TABLE items ADD price INT FIRST; UPDATE items SET price = 1;
-             INSERT INTO items VALUES (2, 2, REPEAT('x', 100)), (3, 3, 'three'); DELETE FROM items WHERE id = 2",
-        );
         connector.catch_up();
         connector.assert_exact();
     }

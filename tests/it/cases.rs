@@ -30,7 +30,8 @@ fn every_case_replays_to_its_tables() {
     let (queue, failed) = (Mutex::new(cases.iter()), Mutex::new(Vec::new()));
     let take = || queue.lock().unwrap().next();
     thread::scope(|scope| {
-        for _ in 0..3 {
+        // A run mostly waits for the broker.
+        for _ in 0..8 {
             scope.spawn(|| {
                 while let Some((text, file)) = take() {
                     if catch_unwind(AssertUnwindSafe(|| run(&mysql, text))).is_err() {
@@ -90,7 +91,10 @@ fn run(mysql: &MySql, text: &str) {
         .replace_all(text, &database.name)
         .replace("\n-- restart\n", "\n-- streaming\n");
     let connector = || {
-        let roomy = Connector::new(&database).with("producer.override.max.request.size", 20 << 20);
+        // TLS has its own tests, and would take much of each short run.
+        let roomy = Connector::new(&database)
+            .with("database.ssl.mode", "disabled")
+            .with("producer.override.max.request.size", 20 << 20);
         let settings = directives(&text, "set")
             .into_iter()
             .map(|line| line.split_once('=').unwrap());

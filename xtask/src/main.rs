@@ -70,6 +70,9 @@ enum Task {
 /// Tests in a module of this name pick their own server, or need none.
 const SERVER_INDEPENDENT: &str = "once::";
 
+/// Tests in a module of this name always start MariaDB, which only a machine with apt can fetch.
+const MARIADB_ONLY: &str = "on_mariadb::";
+
 fn main() -> Result<()> {
     match Task::parse() {
         Task::Test {
@@ -99,7 +102,10 @@ fn test(server: &str, server_dependent: bool, filters: &[String]) -> Result<()> 
     } else {
         (&["test", "--workspace"], &[])
     };
-    build_while_installing(targets, server)?;
+    build_while_installing(
+        targets,
+        &[server, DEFAULT_SERVER, cache::KAFKA, cache::REGISTRY],
+    )?;
     // Most tests wait for a server, so more of them than cores can run at once.
     let threads = thread::available_parallelism()?
         .get()
@@ -113,6 +119,12 @@ fn test(server: &str, server_dependent: bool, filters: &[String]) -> Result<()> 
         )
         .args(["--no-fail-fast", "--"])
         .args(skips)
+        .args(
+            (server != "mariadb")
+                .then_some(["--skip", MARIADB_ONLY])
+                .into_iter()
+                .flatten(),
+        )
         .args(filters))
 }
 
@@ -129,15 +141,15 @@ fn migrations(folder: &Path, server: &str) -> Result<()> {
 /// Runs a program that is a test or bench target, since cargo builds `rowtide` for those and
 /// tells them where it is.
 fn launch(target: &[&str], options: &[String]) -> Result<()> {
-    build_while_installing(target, DEFAULT_SERVER)?;
+    build_while_installing(target, &[DEFAULT_SERVER, cache::KAFKA])?;
     run(cargo(target)?.args(["--quiet", "--"]).args(options))
 }
 
-fn build_while_installing(target: &[&str], server: &str) -> Result<()> {
+fn build_while_installing(target: &[&str], packages: &[&str]) -> Result<()> {
     let mut build = cargo(target)?;
     thread::scope(|scope| {
-        let installs =
-            [server, cache::KAFKA].map(|name| scope.spawn(move || install::package(name)));
+        let install = |name| scope.spawn(move || install::package(name));
+        let installs: Vec<_> = packages.iter().copied().map(install).collect();
         run(build.arg("--no-run"))?;
         installs
             .into_iter()
@@ -168,19 +180,10 @@ fn cargo(arguments: &[&str]) -> Result<Command> {
 }
 
 fn tool() -> Result<Command> {
-    let mut command = Command::new(env!("CARGO"));
+    let mut command = cache::cargo();
     command
         .current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/.."))
         .env("PATH", build_path()?);
-    // `cargo run` describes this package in the environment. Build scripts that watch those
-    // variables would run again each time a build alternates between xtask and plain cargo.
-    for (name, _) in env::vars_os() {
-        if name.to_str().is_some_and(|name| {
-            name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_")
-        }) {
-            command.env_remove(name);
-        }
-    }
     Ok(command)
 }
 

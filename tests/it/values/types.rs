@@ -127,7 +127,7 @@ fn generated_invisible_and_padded_columns_read_alike() {
     bench.assert_reads_alike("t", &[Signed, Text, Text, Signed, Signed, Signed, Text]);
 }
 
-mod once {
+mod on_mariadb {
     use rowtide::cell::OwnedCell;
     use rowtide::mysql::rows::inflate_event;
 

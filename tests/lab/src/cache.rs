@@ -6,6 +6,7 @@
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::{env, io};
 
 pub const SERVERS: [&str; 5] = ["mysql-5.7", "mysql-8.0", "mysql-8.4", "mysql-9", "mariadb"];
@@ -55,6 +56,19 @@ pub fn fill_once<E: From<io::Error>>(
     fill(&folder)?;
     File::create(marker(name))?;
     Ok(folder)
+}
+
+/// Cargo, without the variables by which an outer cargo describes the running package. Build
+/// scripts that watch those would run again whenever a build is started the other way.
+pub fn cargo() -> Command {
+    let mut command = Command::new(env!("CARGO"));
+    for (name, _) in env::vars_os() {
+        let text = name.to_string_lossy();
+        if text.starts_with("CARGO_PKG_") || text.starts_with("CARGO_MANIFEST_") {
+            command.env_remove(&name);
+        }
+    }
+    command
 }
 
 fn marker(name: &str) -> PathBuf {

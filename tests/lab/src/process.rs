@@ -77,7 +77,7 @@ pub fn free_port() -> u16 {
 /// The folder of a package of the cache, which `cargo xtask` installs first if need be.
 pub(crate) fn installed(name: &str) -> PathBuf {
     cache::find(name).unwrap_or_else(|| {
-        let mut install = Command::new(env!("CARGO"));
+        let mut install = cache::cargo();
         install
             .args(["xtask", "install", name])
             .current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../.."));

@@ -227,9 +227,7 @@ pub const SECTIONS: &[(&str, &[Setting])] = &[
     ("Snapshots", &[
         honoured("snapshot.mode", Choice(&["initial", "always", "initial_only", "when_needed", "no_data", "recovery", "configuration_based"]), "initial", "When tables are read."),
         honoured("snapshot.mode.configuration.based.snapshot.data", Flag, "false", "Under `configuration_based`: read rows at the first start."),
-        honoured("snapshot.mode.configuration.based.snapshot.schema", Flag, "false", "... publish table definitions at the first start."),
         honoured("snapshot.mode.configuration.based.start.stream", Flag, "false", "... stream afterwards."),
-        honoured("snapshot.mode.configuration.based.snapshot.on.schema.error", Flag, "false", "... read definitions again if they are lost."),
         honoured("snapshot.mode.configuration.based.snapshot.on.data.error", Flag, "false", "... read rows again if the position is purged."),
         honoured("snapshot.locking.mode", Choice(&["minimal", "extended", "none", "minimal_percona", "minimal_percona_no_table_locks"]), "minimal", "Which lock may be taken where one is needed."),
         honoured("snapshot.lock.timeout.ms", MILLIS, "10000", "The longest wait for that lock."),
@@ -317,6 +315,8 @@ pub const SECTIONS: &[(&str, &[Setting])] = &[
         no_effect("binlog.buffer.size", "Undone rows are always dropped."),
         no_effect("snapshot.max.threads.multiplier", UPKEEP),
         no_effect("legacy.snapshot.max.threads", UPKEEP),
+        no_effect("snapshot.mode.configuration.based.snapshot.schema", "Definitions are always read at the first start."),
+        no_effect("snapshot.mode.configuration.based.snapshot.on.schema.error", "Definitions are saved with the position, so they cannot be lost alone."),
         no_effect("connect.keep.alive", "Connections are always watched."),
         no_effect("connect.keep.alive.<option>", "Connections are always watched."),
         no_effect("connect.max.reconnect.attempts", "See `errors.max.retries`."),

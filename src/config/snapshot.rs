@@ -17,9 +17,7 @@ pub enum SnapshotMode {
     Recovery,
     ConfigurationBased {
         data: bool,
-        schema: bool,
         stream: bool,
-        on_schema_error: bool,
         on_data_error: bool,
     },
 }
@@ -90,9 +88,7 @@ impl SnapshotSettings {
                 "recovery" => SnapshotMode::Recovery,
                 "configuration_based" => SnapshotMode::ConfigurationBased {
                     data: based("snapshot.data"),
-                    schema: based("snapshot.schema"),
                     stream: based("start.stream"),
-                    on_schema_error: based("snapshot.on.schema.error"),
                     on_data_error: based("snapshot.on.data.error"),
                 },
                 _ => SnapshotMode::Initial,

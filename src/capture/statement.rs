@@ -29,10 +29,9 @@ impl Stream<'_> {
             sql,
             database,
         } = &understood;
-        let source = Source {
-            thread: Some(query.thread),
-            ..commit.source(item)
-        };
+        let mut source = commit.source(item);
+        // Debezium has a statement's time in whole milliseconds.
+        source.committed_at -= source.committed_at % 1000;
         self.capture.midway.begin();
         let effects = match statement {
             Statement::Ddl(ddl) => self.follow(ddl),

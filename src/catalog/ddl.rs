@@ -153,7 +153,8 @@ pub enum Literal {
 
 #[derive(Clone, Debug)]
 pub enum ColumnEdit {
-    Default(Option<DefaultClause>),
+    /// With the spelling of a literal.
+    Default(Option<DefaultClause>, Option<String>),
     Invisible(bool),
     Rename(String),
 }

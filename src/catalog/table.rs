@@ -100,6 +100,14 @@ pub struct DeclaredType {
     pub unsigned: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub zerofill: bool,
+    /// The attributes SIGNED and BINARY, which change nothing that the model holds.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub signed: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub binary: bool,
+    /// A literal default, without its quotes: `1.5` or `true`, where the server has `1.50` or `1`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub default: Option<String>,
     /// Taken over from a Debezium that learned the column from the binlog, and so publishes
     /// BOOLEAN as boolean and REAL as float.
     #[serde(default, skip_serializing_if = "is_default")]

@@ -48,7 +48,7 @@ fn the_stored_form_is_stable() {
         r#"{"name":{"database":"d","table":"t"},"columns":["#,
         r#"{"name":"id","kind":{"integer":{"bytes":4}},"declared":{"name":"INT"}},"#,
         r#"{"name":"a`b","kind":{"var_char":{"length":9}},"charset":"utf8mb4","nullable":true,"#,
-        r#""default":{"literal":{"text":"x'"}},"comment":"*/","declared":{"name":"VARCHAR","length":9}}],"#,
+        r#""default":{"literal":{"text":"x'"}},"comment":"*/","declared":{"name":"VARCHAR","length":9,"default":"x\\'"}}],"#,
         r#""indexes":[{"name":"PRIMARY","unique":true,"parts":[{"column":"id"}]}],"#,
         r#""foreign_keys":[{"name":"t_ibfk_1","parent":{"database":"d","table":"p"},"cascades":true}],"#,
         r#""charset":"utf8mb4"}"#,

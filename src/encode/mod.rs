@@ -115,11 +115,7 @@ impl Encoder {
         TableEncoder::new(self.0.clone(), table)
     }
 
-    /// Whether the schema-change topic has the statements about a database, and about a table.
-    pub fn describes_database(&self, database: &str) -> bool {
-        (self.0.schema_changes.iter()).any(|all| all.covers_database(database))
-    }
-
+    /// Whether the schema-change topic has the statements about a table.
     pub fn describes_table(&self, table: &TableName) -> bool {
         (self.0.schema_changes.iter()).any(|all| all.covers_table(table))
     }

@@ -75,7 +75,6 @@ impl TableEncoder {
             connector: shared.connector.clone(),
             table: table.clone(),
             topic: topic.unwrap_or_else(|| shared.connector.topic_of(&table.name)),
-            publishes_deletes: operations.contains(&Op::Delete),
             columns,
         };
         let changes_key = match (shapes.key(Image::Before), shapes.key(Image::After)) {
@@ -142,22 +141,23 @@ impl TableEncoder {
     fn write_all(&mut self, scope: &Scope<'_>, records: &mut Records) -> Result<(), EncodeError> {
         let op = scope.change.op;
         let failed = |e| EncodeError::value(&self.origin.name, FieldError::of("record")(e));
-        let kinds: &[(Op, Kind)] = match op {
-            Op::Read => &[(op, Kind::Read)],
-            Op::Create => &[(op, Kind::Create)],
-            Op::Truncate => &[(op, Kind::Truncate)],
-            Op::Delete => &[(op, Kind::Delete), (op, Kind::Tombstone)],
+        let kinds: &[Kind] = match op {
+            _ if !self.publishes(op) => &[],
+            Op::Read => &[Kind::Read],
+            Op::Create => &[Kind::Create],
+            Op::Truncate => &[Kind::Truncate],
+            Op::Delete => &[Kind::Delete, Kind::Tombstone],
             Op::Update if self.changes_key(scope).map_err(failed)? => &[
-                (Op::Delete, Kind::OldKeyDelete),
-                (Op::Delete, Kind::OldKeyTombstone),
-                (Op::Create, Kind::NewKeyCreate),
+                Kind::OldKeyDelete,
+                Kind::OldKeyTombstone,
+                Kind::NewKeyCreate,
             ],
-            Op::Update if self.is_published.holds(scope).map_err(failed)? => &[(op, Kind::Update)],
+            Op::Update if self.is_published.holds(scope).map_err(failed)? => &[Kind::Update],
             Op::Update => &[],
         };
-        for &(op, kind) in kinds {
+        for &kind in kinds {
             let is_tombstone = matches!(kind, Kind::Tombstone | Kind::OldKeyTombstone);
-            if !self.publishes(op) || is_tombstone && !self.shared.sends_tombstones {
+            if is_tombstone && !self.shared.sends_tombstones {
                 continue;
             }
             records.counted_changes += u64::from(!is_tombstone);

@@ -60,7 +60,7 @@ impl Connector {
         }
     }
 
-    /// Only the source of a row has a thread and a query.
+    /// Only the source of a row has a query.
     pub fn source(&self, database: &str, table: Option<&str>, of_row: bool) -> Node {
         let fact = |kind, fact| Node::leaf(kind, Expr::Fact(fact));
         let mut snapshot = fact(Type::String, Fact::Snapshot)
@@ -69,7 +69,6 @@ impl Connector {
             .parameter("allowed", SNAPSHOT_MARKERS);
         snapshot.schema.default = Some(OwnedCell::Text("false".to_owned()));
         snapshot.schema.null_means_default = true;
-        let thread = fact(Type::Int64, Fact::Thread).only_if(&Expr::bool(of_row));
         let has_query = Expr::bool(of_row && self.includes_query);
         let query = fact(Type::String, Fact::Query).only_if(&has_query);
         Node::structure([
@@ -88,7 +87,7 @@ impl Connector {
             ("file", fact(Type::String, Fact::File)),
             ("pos", fact(Type::Int64, Fact::Pos)),
             ("row", fact(Type::Int32, Fact::Row)),
-            ("thread", thread.optional()),
+            ("thread", fact(Type::Int64, Fact::Thread).optional()),
             ("query", query.optional()),
         ])
         .logical(format!("io.debezium.connector.{}.Source", self.kind))

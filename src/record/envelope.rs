@@ -30,8 +30,6 @@ pub struct TableShapes {
     pub table: Arc<Table>,
     pub columns: Published,
     pub topic: String,
-    /// Whether a key change's create is the second counted record of its change.
-    pub publishes_deletes: bool,
 }
 
 impl TableShapes {
@@ -105,7 +103,7 @@ impl TableShapes {
     }
 
     fn transaction(&self, kind: Kind) -> Node {
-        let own = 1 + u8::from(kind == Kind::NewKeyCreate && self.publishes_deletes);
+        let own = 1 + u8::from(kind == Kind::NewKeyCreate);
         let id = Expr::Fact(Fact::TransactionId);
         let present = Expr::bool(self.connector.describes_transactions).and(id.is_present());
         let order = |fact| Node::leaf(Type::Int64, Expr::Fact(fact));

@@ -1,8 +1,9 @@
-//! Numbers as Java writes them. Keys are partitioned by their bytes, so the spelling matters.
+//! Numbers and hashes as Java has them. Keys are partitioned by their bytes, so spelling matters.
 
 use std::fmt::{self, LowerExp, Write};
 
 use super::ValueError;
+use crate::catalog::TableName;
 use crate::cell::Cell;
 
 /// Lets `write!` append text to bytes.
@@ -14,6 +15,28 @@ impl Write for Appender<'_> {
         self.0.extend_from_slice(text.as_bytes());
         Ok(())
     }
+}
+
+/// The form of most of Java's `hashCode`s.
+pub fn polynomial(start: i32, terms: impl Iterator<Item = i32>) -> i32 {
+    terms.fold(start, |hash, term| hash.wrapping_mul(31).wrapping_add(term))
+}
+
+pub fn string_hash(text: &str) -> i32 {
+    polynomial(0, text.encode_utf16().map(i32::from))
+}
+
+/// A new `HashMap`'s capacity.
+pub const DEFAULT_BUCKETS: usize = 16;
+
+/// Puts items in the order of a `HashMap` that started with so many buckets, and was given them
+/// under their tables' names. Debezium lists tables in that order.
+pub fn sort_as_hashed<T>(items: &mut [T], buckets: usize, table: impl Fn(&T) -> &TableName) {
+    let buckets = buckets.max((items.len() * 4).div_ceil(3).next_power_of_two());
+    items.sort_by_cached_key(|item| {
+        let hash = string_hash(&table(item).to_string()).cast_unsigned();
+        (hash ^ hash >> 16) as usize % buckets
+    });
 }
 
 /// `String.valueOf`. Fails for bytes, and for times that have not been rendered.

@@ -4,7 +4,10 @@
 
 use bumpalo::Bump;
 
-use super::{Connector, Elements, Expr, Fact, Image, Node, Options, Shape, Type, ValueError};
+use super::java::{DEFAULT_BUCKETS, sort_as_hashed};
+use super::{
+    Connector, Elements, Expr, Fact, Image, Node, Options, Placement, Shape, Type, ValueError,
+};
 use crate::catalog::TableName;
 use crate::cell::Cell;
 use crate::config::ConfigError;
@@ -24,11 +27,13 @@ pub fn heartbeat(connector: &Connector, options: &Options) -> Result<Option<Shap
     let key = Node::structure([("serverName", Node::text(&connector.prefix))]);
     let now = Node::leaf(Type::Int64, Expr::Fact(Fact::ProcessedMillis));
     let value = Node::structure([("ts_ms", now)]);
-    Ok(Some(Shape::new(
+    let mut shape = Shape::new(
         topic,
         Some(key.logical(common(connector, "ServerNameKey"))),
         Some(value.logical(common(connector, "Heartbeat"))),
-    )))
+    );
+    shape.partition = Placement::Fixed(Expr::int(0));
+    Ok(Some(shape))
 }
 
 fn common(connector: &Connector, name: &str) -> String {
@@ -47,6 +52,8 @@ pub fn transaction_row<'a>(
         Cell::UInt(counts.iter().map(|(_, count)| count).sum()),
         Cell::Int(counts.len() as i64),
     ];
+    let counts = arena.alloc_slice_fill_iter(counts);
+    sort_as_hashed(counts, DEFAULT_BUCKETS, |(table, _)| table);
     for (table, count) in counts {
         let name = bumpalo::format!(in arena, "{}", table).into_bump_str();
         row.extend([Cell::Text(name), Cell::UInt(*count)]);

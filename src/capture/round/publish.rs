@@ -163,7 +163,8 @@ impl Stream<'_> {
     pub(super) async fn begin_tables(&mut self, names: &[TableName]) -> Result<()> {
         if !self.capture.is_established {
             let at = self.capture.position().offset.clone();
-            self.announce(snapshot_source(&at)).await?;
+            self.announce(snapshot_source(&at), names.is_empty())
+                .await?;
         }
         for name in names {
             self.capture

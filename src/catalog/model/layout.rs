@@ -190,7 +190,8 @@ fn set_period(slots: &mut [Slot], change: &Alteration) {
 
 fn apply_edit(column: &mut Column, edit: &ColumnEdit, context: &Context) {
     match edit {
-        ColumnEdit::Default(clause) => {
+        ColumnEdit::Default(clause, spelling) => {
+            column.declared.default.clone_from(spelling);
             column.on_update &= clause.is_some() || !context.rules.dialect.mariadb;
             column::set_default(column, clause.as_ref(), context.rules);
         }

@@ -238,9 +238,10 @@ impl Parser<'_> {
 
     fn edit(&mut self) -> Result<ColumnEdit> {
         if self.eat("SET DEFAULT") {
-            Ok(ColumnEdit::Default(Some(self.default_clause()?)))
+            let (clause, spelling) = self.spelt_default_clause()?;
+            Ok(ColumnEdit::Default(Some(clause), spelling))
         } else if self.eat("DROP DEFAULT") {
-            Ok(ColumnEdit::Default(None))
+            Ok(ColumnEdit::Default(None, None))
         } else if self.eat("SET VISIBLE") {
             Ok(ColumnEdit::Invisible(false))
         } else {

@@ -7,7 +7,6 @@ use crate::catalog::{Index, IndexKind, IndexPart, Period, Result, TableName, cha
 
 /// Attributes that change nothing in the model.
 const FLAGS: &[&str] = &[
-    "BINARY",
     "VIRTUAL",
     "STORED",
     "PERSISTENT",
@@ -129,7 +128,10 @@ impl Parser<'_> {
         } else if self.eat("NULL") {
             definition.nullable = Some(true);
         } else if self.eat("DEFAULT") {
-            definition.default = Some(self.default_clause()?);
+            let (clause, spelling) = self.spelt_default_clause()?;
+            (definition.default, column.declared.default) = (Some(clause), spelling);
+        } else if self.eat("BINARY") {
+            column.declared.binary = true;
         } else if self.eat("COMMENT") {
             column.comment = Some(self.string()?).filter(|text| !text.is_empty());
         } else if self.eat("AUTO_INCREMENT") {

@@ -27,6 +27,10 @@ impl<'a> Parser<'a> {
         self.tokens.get(self.position + distance).copied()
     }
 
+    pub fn tokens_since(&self, start: usize) -> &[Token<'a>] {
+        self.tokens.get(start..self.position).unwrap_or_default()
+    }
+
     /// The next token, if it is of this kind.
     pub fn peek(&self, kind: Kind) -> Option<&'a str> {
         let token = self.ahead(0)?;

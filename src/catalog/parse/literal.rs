@@ -117,8 +117,25 @@ impl Parser<'_> {
         Ok(true)
     }
 
-    /// What follows DEFAULT.
-    pub fn default_clause(&mut self) -> Result<DefaultClause> {
+    /// What follows DEFAULT, and how it is spelt if it is a literal other than NULL.
+    pub fn spelt_default_clause(&mut self) -> Result<(DefaultClause, Option<String>)> {
+        let start = self.position;
+        let clause = self.default_clause()?;
+        let is_value =
+            matches!(&clause, DefaultClause::Literal(it) if !matches!(it, Literal::Null));
+        let tokens = self.tokens_since(start);
+        let mut strings = tokens
+            .iter()
+            .filter(|it| it.kind == Kind::String)
+            .peekable();
+        let spelling = is_value.then(|| match strings.peek() {
+            Some(_) => strings.map(|it| &it.text[1..it.text.len() - 1]).collect(),
+            None => tokens.iter().map(|it| it.text).collect(),
+        });
+        Ok((clause, spelling))
+    }
+
+    fn default_clause(&mut self) -> Result<DefaultClause> {
         let start = self.position;
         // To MariaDB a constant in parentheses is still a constant.
         let mut depth = 0;

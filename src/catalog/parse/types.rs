@@ -56,6 +56,7 @@ impl Parser<'_> {
         }
         while self.sees_any(&["SIGNED", "UNSIGNED", "ZEROFILL"]) {
             declared.unsigned |= !self.sees("SIGNED");
+            declared.signed |= self.sees("SIGNED");
             declared.zerofill |= self.sees("ZEROFILL");
             self.position += 1;
         }

@@ -214,8 +214,11 @@ fn operations_can_be_skipped() {
     let (old, new) = ([Int(1), Null], [Int(2), Null]);
     for (settings, expected) in [
         ("skipped.operations=t", "c u d - d - c"),
-        ("skipped.operations=d,u", "c c t"),
-        ("skipped.operations=u\ntables.db.t.operations=u,t", "u t"),
+        ("skipped.operations=d,u", "c t"),
+        (
+            "skipped.operations=u\ntables.db.t.operations=u,t",
+            "u d - c t",
+        ),
         ("skip.messages.without.change=true", "c d - d - c t"),
     ] {
         let mut harness = Harness::new(settings, COLUMNS);

@@ -110,7 +110,7 @@ fn a_schema_change_describes_its_table() {
         r#""enumValues":["'a'","'b'"]}],"comment":null}}]"#,
     );
     let end = format!(
-        r#""thread":null,"query":null}},"ts_ms":1700000001234,"databaseName":"db","schemaName":null,"ddl":"{ddl}","tableChanges":{changes}}}}}"#
+        r#""thread":36,"query":null}},"ts_ms":1700000001234,"databaseName":"db","schemaName":null,"ddl":"{ddl}","tableChanges":{changes}}}}}"#
     );
     assert!(record.value.ends_with(&end), "{}", record.value);
 }
@@ -144,6 +144,16 @@ fn summaries(settings: &str) -> Vec<String> {
 }
 
 #[test]
+fn a_unique_index_is_a_table_change_only_if_it_becomes_the_key() {
+    let script = "CREATE TABLE t (a INT NOT NULL, b INT NOT NULL);
+        CREATE UNIQUE INDEX `first` ON t (a); CREATE UNIQUE INDEX second ON t (b)";
+    let records = schema_changes("", script);
+    let key = r#""primaryKeyColumnNames":["a"]"#;
+    assert!(records[1].value.contains(key), "{}", records[1].value);
+    assert!(records[2].value.ends_with(r#""tableChanges":[]}"#));
+}
+
+#[test]
 fn statements_are_chosen_and_split_as_in_debezium() {
     let all = [
         "db|a|CREATE|CREATE TABLE a (v INT)",
@@ -162,6 +172,6 @@ fn statements_are_chosen_and_split_as_in_debezium() {
     let only =
         |what| format!("{filters}\nschema.history.internal.store.only.captured.{what}.ddl=true");
     assert_eq!(summaries(&only("databases")), all[..7]);
-    assert_eq!(summaries(&only("tables")), [0, 2, 3, 5].map(|at| all[at]));
+    assert_eq!(summaries(&only("tables")), [0, 3, 5].map(|at| all[at]));
     assert_eq!(summaries("include.schema.changes=false"), [""; 0]);
 }

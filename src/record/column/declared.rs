@@ -9,6 +9,8 @@ pub fn type_name(column: &Column) -> String {
         "SERIAL" => "BIGINT UNSIGNED".to_owned(),
         name if declared.zerofill => format!("{name} UNSIGNED ZEROFILL"),
         name if declared.unsigned => format!("{name} UNSIGNED"),
+        name if declared.signed => format!("{name} SIGNED"),
+        name if declared.binary => format!("{name} BINARY"),
         name => name.to_owned(),
     }
 }
@@ -35,6 +37,9 @@ pub fn length(column: &Column) -> Option<u32> {
         ColumnType::Set { labels } => Some((labels.len() as u32 * 2).saturating_sub(1)),
         ColumnType::Decimal { precision, .. } => Some((*precision).into()),
         ColumnType::Bit { bits } => Some((*bits).into()),
+        ColumnType::Char { .. } | ColumnType::Binary { .. } if !is_national(column) => {
+            column.declared.length
+        }
         ColumnType::Char { length }
         | ColumnType::VarChar { length }
         | ColumnType::Binary { length }

@@ -5,8 +5,9 @@ mod table;
 
 use std::sync::Arc;
 
+use super::java::{DEFAULT_BUCKETS, sort_as_hashed};
 use super::{Connector, Expr, Fact, Node, Placement, Shape, Source, Type};
-use crate::catalog::{Effect, Table, TableName};
+use crate::catalog::{Effect, Index, Table, TableName};
 use crate::config::{Config, TableFilter};
 use statement::Statement;
 
@@ -57,7 +58,7 @@ impl SchemaChanges {
         })
     }
 
-    pub fn covers_database(&self, database: &str) -> bool {
+    fn covers_database(&self, database: &str) -> bool {
         database.is_empty()
             || self.captured.captures_database(database)
             || !self.only_captured_databases && !self.captured.ignores_as_built_in(database)
@@ -77,11 +78,14 @@ impl SchemaChanges {
     fn events<'a>(&self, statement: &Statement, change: &SchemaChange<'a>) -> Vec<Event<'a>> {
         let tables: Vec<_> = change.effects.iter().filter_map(changed_table).collect();
         let is_of_database = matches!(statement.object.as_str(), "DATABASE" | "");
-        if is_of_database || statement.object == "INDEX" || tables.is_empty() {
+        let is_plain_index = statement.object == "INDEX" && !self.makes_key(statement, &tables);
+        if is_of_database || is_plain_index || tables.is_empty() {
             return Vec::from_iter(self.whole(statement, change, is_of_database));
         }
-        let names: Vec<_> = tables.iter().map(|(_, name, _)| &*name.table).collect();
-        let names = (names.len() <= MOST_LISTED).then(|| names.join(","));
+        // Each record lists the run of tables in one database that it belongs to.
+        let runs = tables.chunk_by(|(_, a, _), (_, b, _)| a.database == b.database);
+        let lists = runs.flat_map(|run| std::iter::repeat_n(listed(run), run.len()));
+        let lists: Vec<_> = lists.collect();
         let renamings = (statement.verb == "RENAME").then(|| statement.renamings());
         let renamings = renamings.filter(|renamings| renamings.len() == tables.len());
         let if_exists = if statement.has_word("EXISTS") {
@@ -90,22 +94,31 @@ impl SchemaChanges {
             ""
         };
         let mut events = Vec::new();
-        for (at, (kind, name, table)) in tables.into_iter().enumerate() {
+        for (at, ((kind, name, table), list)) in tables.into_iter().zip(lists).enumerate() {
             let ddl = match renamings.as_ref().and_then(|renamings| renamings.get(at)) {
                 Some(renaming) => format!("RENAME TABLE {renaming}"),
                 None if statement.verb == "DROP" => {
                     format!("DROP TABLE {if_exists}{}", name.quoted())
                 }
-                None => change.ddl.to_owned(),
+                None => statement.bare().to_owned(),
             };
             events.extend(self.covers_table(name).then(|| Event {
                 database: &name.database,
                 ddl,
-                tables: Some(names.as_ref().unwrap_or(&name.table).clone()),
+                tables: Some(list.unwrap_or_else(|| name.table.clone())),
                 change: Some(table::change(kind, name, table, self.includes_comments)),
             }));
         }
         events
+    }
+
+    /// Whether a CREATE INDEX gives a captured table the key that it lacked.
+    fn makes_key(&self, statement: &Statement, tables: &[ChangedTable]) -> bool {
+        let [(_, name, Some(table))] = tables else {
+            return false;
+        };
+        let is_key = |key: &Index| statement.creates_index(&key.name);
+        self.captured.captures(name) && table.key().is_some_and(is_key)
     }
 
     /// The one record, without `tableChanges`, of a statement that describes no table.
@@ -115,28 +128,53 @@ impl SchemaChanges {
         change: &SchemaChange<'a>,
         is_of_database: bool,
     ) -> Option<Event<'a>> {
-        let (mut database, mut is_covered) = (change.database, !self.only_captured_tables);
+        let mut database = change.database;
+        let mut is_covered = self.covers_database(database);
         for effect in change.effects {
             match (effect, changed_table(effect)) {
-                (Effect::Database(name), _) => database = name,
-                (Effect::Unknown { table, .. }, _) | (_, Some((_, table, _))) => {
-                    database = &table.database;
-                    is_covered |= self.covers_table(table);
+                (Effect::Database(name), _) => {
+                    (database, is_covered) = (name, self.covers_database(name));
                 }
+                (Effect::Unknown { table, .. }, _) => {
+                    (database, is_covered) = (&table.database, self.covers_table(table));
+                }
+                (_, Some((_, table, _))) => is_covered = self.covers_database(&table.database),
                 _ => {}
             }
         }
-        let is_published = (is_covered || is_of_database) && self.covers_database(database);
-        is_published.then(|| Event {
+        // Debezium passes on as it is, under the session's database, what it takes no note of.
+        let is_noted = is_of_database && statement.verb != "ALTER";
+        let is_unknown = |effect: &Effect| matches!(effect, Effect::Unknown { .. });
+        let is_wanted =
+            is_noted || !self.only_captured_tables || change.effects.iter().any(is_unknown);
+        (is_covered && is_wanted).then(|| Event {
             database,
-            ddl: change.ddl.to_owned(),
-            tables: (!is_of_database || statement.verb == "ALTER").then(String::new),
+            ddl: if is_noted {
+                statement.bare()
+            } else {
+                change.ddl.trim()
+            }
+            .to_owned(),
+            tables: (!is_noted).then(String::new),
             change: None,
         })
     }
 }
 
-fn changed_table(effect: &Effect) -> Option<(&'static str, &TableName, Option<&Table>)> {
+/// The kind of change, the table's name, and its definition unless it is dropped.
+type ChangedTable<'a> = (&'static str, &'a TableName, Option<&'a Table>);
+
+/// `source.table`, unless there are too many.
+fn listed(tables: &[ChangedTable]) -> Option<String> {
+    let tables = Some(tables).filter(|tables| tables.len() <= MOST_LISTED)?;
+    let mut names: Vec<_> = tables.iter().map(|(_, name, _)| *name).collect();
+    sort_as_hashed(&mut names, DEFAULT_BUCKETS, |name| name);
+    names.dedup();
+    let names: Vec<_> = names.iter().map(|name| name.table.as_str()).collect();
+    Some(names.join(","))
+}
+
+fn changed_table(effect: &Effect) -> Option<ChangedTable<'_>> {
     match effect {
         Effect::Created(table) => Some(("CREATE", &table.name, Some(table))),
         Effect::Altered { table, .. } => Some(("ALTER", &table.name, Some(table))),

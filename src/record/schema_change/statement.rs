@@ -45,43 +45,81 @@ impl<'a> Statement<'a> {
         (tokens(self.sql).take(OPENING)).any(|(_, own)| own.eq_ignore_ascii_case(word))
     }
 
+    pub fn creates_index(&self, name: &str) -> bool {
+        let place = |word: &str| tokens(self.sql).find(|(_, own)| own.eq_ignore_ascii_case(word));
+        let after = place("INDEX").map_or("", |(at, word)| &self.sql[at + word.len()..]);
+        let own = after.split_whitespace().next().unwrap_or_default();
+        self.verb == "CREATE" && own.trim_matches(['`', '"']) == name
+    }
+
+    /// Without the comments that stand before and after it.
+    pub fn bare(&self) -> &'a str {
+        let mut pieces = pieces(self.sql).filter(|(_, piece)| *piece != ";");
+        let first = pieces.next().unwrap_or_default();
+        let (at, last) = pieces.last().unwrap_or(first);
+        &self.sql[first.0..at + last.len()]
+    }
+
     /// The text of each `a TO b` of a RENAME TABLE.
     pub fn renamings(&self) -> Vec<&'a str> {
-        let mut tokens = tokens(self.sql).skip(1);
+        let sql = self.bare();
+        let mut tokens = tokens(sql).skip(1);
         let mut start = tokens.next().map_or(0, |(at, table)| at + table.len());
         let commas = tokens.filter(|(_, token)| *token == ",").map(|(at, _)| at);
-        let piece = |end| self.sql[std::mem::replace(&mut start, end + 1)..end].trim();
-        commas.chain([self.sql.len()]).map(piece).collect()
+        let piece = |end| sql[std::mem::replace(&mut start, end + 1)..end].trim();
+        commas.chain([sql.len()]).map(piece).collect()
     }
 }
 
-/// The unquoted words and the commas outside comments, with their offsets.
+fn is_letter(c: char) -> bool {
+    c.is_ascii_alphabetic() || c == '_'
+}
+
+/// The unquoted words and the commas, with their offsets.
 fn tokens(sql: &str) -> impl Iterator<Item = (usize, &str)> {
-    let is_word = |c: char| c.is_ascii_alphabetic() || c == '_';
+    pieces(sql).filter(|(_, piece)| piece.starts_with(|c| is_letter(c) || c == ','))
+}
+
+/// The words, quoted texts and other characters outside comments, with their offsets. What a
+/// versioned comment holds is code.
+fn pieces(sql: &str) -> impl Iterator<Item = (usize, &str)> {
     let mut rest = sql;
     std::iter::from_fn(move || {
         loop {
-            let mut characters = rest.chars();
-            let first = characters.next()?;
-            let after = characters.as_str();
-            let past = |end: &str| after.split_once(end).map_or("", |(_, rest)| rest);
-            rest = match first {
-                '`' | '\'' | '"' => past(&rest[..1]),
-                '#' => past("\n"),
-                '-' if after.starts_with("- ") => past("\n"),
-                '/' if after.starts_with("*M!") => &after[3..],
-                '/' if after.starts_with('*') && !after.starts_with("*!") => past("*/"),
-                _ if first == ',' || is_word(first) => {
-                    let length = rest.find(|c| !is_word(c)).unwrap_or(rest.len());
-                    let at = sql.len() - rest.len();
-                    let (token, tail) = rest.split_at(length.max(1));
-                    rest = tail;
-                    return Some((at, token));
-                }
-                _ => after,
+            rest = rest.trim_start();
+            let past = |end: &str| rest.split_once(end).map_or("", |(_, rest)| rest);
+            let versioned = rest.strip_prefix("/*!").or(rest.strip_prefix("/*M!"));
+            let dashes = rest.strip_prefix("--");
+            rest = match versioned {
+                Some(code) => code.trim_start_matches(|c: char| c.is_ascii_digit()),
+                None if rest.starts_with("/*") || rest.starts_with("*/") => past("*/"),
+                None if rest.starts_with('#') => past("\n"),
+                None if dashes.is_some_and(|it| it.starts_with(char::is_whitespace)) => past("\n"),
+                None => break,
             };
         }
+        let length = match rest.chars().next()? {
+            quote @ ('`' | '\'' | '"') => quoted_length(rest, quote),
+            first if is_letter(first) => rest.find(|c| !is_letter(c)).unwrap_or(rest.len()),
+            other => other.len_utf8(),
+        };
+        let at = sql.len() - rest.len();
+        let piece;
+        (piece, rest) = rest.split_at(length);
+        Some((at, piece))
     })
+}
+
+fn quoted_length(text: &str, quote: char) -> usize {
+    let mut letters = text.char_indices().skip(1);
+    while let Some((at, letter)) = letters.next() {
+        if letter == quote {
+            return at + 1;
+        } else if letter == '\\' && quote != '`' {
+            letters.next();
+        }
+    }
+    text.len()
 }
 
 #[cfg(test)]
@@ -112,6 +150,26 @@ mod tests {
             ("", false),
         ] {
             assert_eq!(Statement::published(sql).is_some(), is_published, "{sql}");
+        }
+    }
+
+    #[test]
+    fn comments_around_a_statement_are_cut() {
+        for (sql, bare) in [
+            (
+                "-- a\n/* b */ DROP /* c */ TABLE é; # d",
+                "DROP /* c */ TABLE é",
+            ),
+            (
+                "/*!40000 ALTER TABLE t DISABLE KEYS */",
+                "ALTER TABLE t DISABLE KEYS",
+            ),
+            (
+                r"ALTER TABLE t COMMENT 'a\' # b' ",
+                r"ALTER TABLE t COMMENT 'a\' # b'",
+            ),
+        ] {
+            assert_eq!(Statement::published(sql).unwrap().bare(), bare);
         }
     }
 

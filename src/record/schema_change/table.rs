@@ -1,10 +1,7 @@
 //! A table's definition as an item of `tableChanges`.
 
 use crate::catalog::{Column, ColumnDefault, ColumnType, Table, TableName};
-use crate::cell::{Cell, DateTime};
-use crate::record::calendar::civil;
 use crate::record::column::declared;
-use crate::record::column::temporal::write_original;
 use crate::record::{Expr, Node, Type};
 
 /// Without a table it is a drop, and also serves as the schema of the list.
@@ -100,49 +97,9 @@ fn escaped(text: &str) -> String {
     text.replace('\\', "\\\\").replace('\'', "''")
 }
 
-/// The default as SHOW CREATE TABLE spells it, without its quotes.
-fn default_text(column: &Column) -> Option<String> {
-    let cell = match column.default.as_ref()? {
-        ColumnDefault::Literal(cell) => cell.borrowed(),
-        ColumnDefault::CurrentTimestamp => return Some("1970-01-01 00:00:00".to_owned()),
-        ColumnDefault::Expression => return None,
-    };
-    let date = |at: DateTime| {
-        let mut text = Vec::new();
-        write_original(Cell::DateTime(at), &column.kind, &mut text);
-        String::from_utf8(text).ok()
-    };
-    let float = |shortest: String, exact: f64| match column.declared.scale {
-        Some(scale) => format!("{exact:.*}", scale.min(30) as usize),
-        None => shortest,
-    };
-    Some(match (cell, &column.kind) {
-        (Cell::UInt(bits), ColumnType::Bit { .. }) => format!("{bits:b}"),
-        (Cell::Int(number), _) => number.to_string(),
-        (Cell::UInt(number), _) => number.to_string(),
-        (Cell::Float(number), _) => float(number.to_string(), number.into()),
-        (Cell::Double(number), _) => float(number.to_string(), number),
-        (Cell::Decimal(text) | Cell::Text(text), _) => escaped(text),
-        (Cell::Bytes(bytes), _) => escaped(&String::from_utf8_lossy(bytes)).replace('\0', "\\0"),
-        (Cell::DateTime(at), _) => date(at)?,
-        (Cell::Timestamp(0), _) => date(DateTime::default())?,
-        (Cell::Timestamp(micros), _) => date(civil(micros).ok()?)?,
-        (Cell::Time(micros), ColumnType::Time { digits }) => time(micros, *digits),
-        _ => return None,
-    })
-}
-
-fn time(micros: i64, digits: u8) -> String {
-    let sign = if micros < 0 { "-" } else { "" };
-    let (seconds, fraction) = (
-        micros.unsigned_abs() / 1_000_000,
-        micros.unsigned_abs() % 1_000_000,
-    );
-    let (hours, minutes, seconds) = (seconds / 3600, seconds / 60 % 60, seconds % 60);
-    let fraction = format!("{fraction:06}");
-    let text = format!(
-        "{sign}{hours:02}:{minutes:02}:{seconds:02}.{fraction:.*}",
-        digits.into()
-    );
-    text.trim_end_matches('.').to_owned()
+fn default_text(column: &Column) -> Option<&str> {
+    match column.default {
+        Some(ColumnDefault::CurrentTimestamp) => Some("1970-01-01 00:00:00"),
+        _ => column.declared.default.as_deref(),
+    }
 }

@@ -1,7 +1,7 @@
 //! The hashes that PartitionRouting takes of Java's values.
 
 use crate::cell::Cell;
-use crate::record::java::Unscaled;
+use crate::record::java::{Unscaled, polynomial, string_hash};
 use crate::record::{Node, Type, ValueError, logical};
 
 /// The hash of a leaf's cells: `hashCode`, or Debezium's MurmurHash3.
@@ -24,7 +24,7 @@ pub fn hasher(
         };
         let code = match cell {
             Cell::Text(text) if murmur => return Ok(murmur3(text.as_bytes())),
-            Cell::Text(text) => polynomial(0, text.encode_utf16().map(i32::from)),
+            Cell::Text(text) => string_hash(text),
             Cell::Bool(value) => [1237, 1231][usize::from(value)],
             Cell::Int(number) => integer(number),
             Cell::UInt(number) => integer(number.cast_signed()),
@@ -40,10 +40,6 @@ pub fn hasher(
             code
         })
     })
-}
-
-fn polynomial(start: i32, terms: impl Iterator<Item = i32>) -> i32 {
-    terms.fold(start, |sum, term| sum.wrapping_mul(31).wrapping_add(term))
 }
 
 fn big_decimal(plain: &str) -> Result<i32, ValueError> {

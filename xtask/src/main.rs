@@ -43,6 +43,12 @@ enum Task {
     },
     /// Moves a connector from a real Debezium to rowtide and back, under writes and DDL
     Takeover,
+    /// Runs Debezium and rowtide on the same writes, and compares their records byte for byte
+    #[command(disable_help_flag = true)]
+    Compare {
+        #[arg(allow_hyphen_values = true)]
+        options: Vec<String>,
+    },
     /// Measures rowtide beside Debezium
     #[command(disable_help_flag = true)]
     Bench {
@@ -82,6 +88,7 @@ fn main() -> Result<()> {
         } => test(&server, server_dependent, &filters),
         Task::Demo { options } => launch(&["test", "--test", "demo"], &options),
         Task::Takeover => launch(&["test", "--test", "takeover"], &[]),
+        Task::Compare { options } => launch(&["test", "--test", "compare"], &options),
         Task::Bench { build, options } => {
             launch(&["bench", "--bench", "race", "--profile", &build], &options)
         }

@@ -99,7 +99,10 @@ impl Stream<'_> {
         match &commit.gtid {
             Some(gtid) => gtid.print_to(&mut id),
             None if self.counts_changes => {
-                id = format!("file={},pos={}", commit.offset.file, commit.offset.pos)
+                let Offset { file, pos } = &commit.offset;
+                let is_own = transaction.beginning.offset == commit.offset;
+                let pos = transaction.begin_pos.filter(|_| is_own).unwrap_or(*pos);
+                id = format!("file={file},pos={pos}");
             }
             None => {}
         }

@@ -73,7 +73,7 @@ fn the_ends_of_a_transaction() {
     let end = |counts: &[_]| written(|records| on.transaction_end("u:9", 5000, counts, records));
     let value = concat!(
         r#"{"status":"END","id":"u:9","event_count":3,"data_collections":[{"data_collection":"#,
-        r#""db.a","event_count":1},{"data_collection":"db.b","event_count":2}],"ts_ms":5}"#,
+        r#""db.b","event_count":2},{"data_collection":"db.a","event_count":1}],"ts_ms":5}"#,
     );
     let counts = [
         (TableName::new("db", "a"), 1),
@@ -159,10 +159,10 @@ fn statements_are_chosen_and_split_as_in_debezium() {
         "db|a|CREATE|CREATE TABLE a (v INT)",
         "db|b|CREATE|CREATE TABLE b (v INT)",
         "db||-|CREATE INDEX i ON a (v)",
-        "db|c,d|ALTER|RENAME TABLE a TO c",
-        "db|c,d|ALTER|RENAME TABLE b TO d",
-        "db|c,d|DROP|DROP TABLE IF EXISTS `db`.`c`",
-        "db|c,d|DROP|DROP TABLE IF EXISTS `db`.`d`",
+        "db|d,c|ALTER|RENAME TABLE a TO c",
+        "db|d,c|ALTER|RENAME TABLE b TO d",
+        "db|d,c|DROP|DROP TABLE IF EXISTS `db`.`c`",
+        "db|d,c|DROP|DROP TABLE IF EXISTS `db`.`d`",
         "x|-|-|CREATE DATABASE x",
         "x|o|CREATE|CREATE TABLE x.o (v INT)",
         "x|-|-|DROP DATABASE x",

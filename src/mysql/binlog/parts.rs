@@ -20,7 +20,10 @@ const MAX_TABLE_IDS: usize = 8192;
 
 pub enum Part {
     Begin(Beginning),
-    Thread(u32),
+    Thread {
+        id: u32,
+        pos: u64,
+    },
     Item(Item),
     Savepoint(String),
     RollbackTo(String),
@@ -265,7 +268,10 @@ impl Parts {
         let part =
             if text == b"BEGIN" || text.starts_with(b"XA START ") || text.starts_with(b"XA END ") {
                 self.transaction()?.is_explicit = true;
-                Part::Thread(query.thread)
+                Part::Thread {
+                    id: query.thread,
+                    pos: self.events.event_start,
+                }
             } else if text == b"COMMIT" {
                 self.end(None)?
             } else if text == b"ROLLBACK" {

@@ -20,6 +20,8 @@ const EVENT_OVERHEAD: usize = 400;
 pub struct Transaction {
     pub beginning: Beginning,
     pub thread: Option<u32>,
+    /// Where its BEGIN stands, which is after the event that opens it.
+    pub begin_pos: Option<u64>,
     pub ending: Ending,
     /// The numbers of items that a rollback undid, in tables that can be rolled back.
     pub undone: Intervals,
@@ -77,6 +79,7 @@ impl Transactions {
                 self.open = Some(Transaction {
                     beginning,
                     thread: None,
+                    begin_pos: None,
                     ending: Ending::Commit,
                     undone: Intervals::default(),
                     held_bytes: 0,
@@ -87,8 +90,9 @@ impl Transactions {
             let since = |item: u64| -> RangeInclusive<u64> { item + 1..=self.parts.items };
             match part {
                 Part::Item(item) => open.hold(item),
-                Part::Thread(thread) => {
-                    (open.thread, open.beginning.is_explicit) = (Some(thread), true)
+                Part::Thread { id, pos } => {
+                    open.begin_pos.get_or_insert(pos);
+                    (open.thread, open.beginning.is_explicit) = (Some(id), true)
                 }
                 Part::Savepoint(name) => {
                     self.savepoints.insert(name, self.parts.items);

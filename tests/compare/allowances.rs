@@ -149,6 +149,10 @@ const ALLOWANCES: &[(&str, Covers)] = &[
                 && it.rowtide.starts_with("CREATE UNIQUE INDEX"),
         )
     }),
+    ("a statement has no row number", |it| {
+        let is_statement = text(&it.record.key).contains("databaseName");
+        Some(is_statement && it.path.ends_with("source/row") && it.rowtide == "0")
+    }),
     ("utf8 is called utf8mb3", |it| {
         let is_charset =
             it.path.ends_with("/charsetName") || it.path.ends_with("/defaultCharsetName");

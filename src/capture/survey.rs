@@ -81,6 +81,13 @@ impl Stream<'_> {
         };
         let scout = self.scout_ahead().await?;
         for (name, shown) in names.into_iter().zip(shown) {
+            // The log will bring this table with all its changes, which a snapshot would pass over.
+            if self.capture.is_established
+                && !self.capture.checkpoint.catalog().contains(&name)
+                && scout.last(|ddl| ddl.introduces(&name)).is_some()
+            {
+                continue;
+            }
             let is_captured = self.server.config.tables.captures(&name);
             if is_captured && self.capture.checkpoint.coverage(&name).is_none() {
                 self.take_up(&name);

@@ -184,6 +184,16 @@ pub enum Removed {
 }
 
 impl Ddl {
+    /// Whether the statement puts a table under this name, by creating or renaming one.
+    pub fn introduces(&self, table: &TableName) -> bool {
+        match &self.action {
+            Action::CreateTable { name, .. } => name == table,
+            Action::AlterTable { change, .. } => change.rename.as_ref() == Some(table),
+            Action::RenameTables(pairs) => pairs.iter().any(|(_, new)| new == table),
+            _ => false,
+        }
+    }
+
     /// Whether the statement can change the table's definition, name or rows.
     pub fn touches(&self, table: &TableName) -> bool {
         match &self.action {

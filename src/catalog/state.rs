@@ -45,6 +45,11 @@ impl Catalog {
         self.tables.get(name)
     }
 
+    /// Whether the table is known to exist, with or without a definition.
+    pub fn contains(&self, name: &TableName) -> bool {
+        self.tables.contains_key(name) || self.unknown.contains(name)
+    }
+
     /// In the order of their names.
     pub fn tables(&self) -> impl ExactSizeIterator<Item = &Arc<Table>> {
         self.tables.values()
@@ -95,7 +100,7 @@ impl Catalog {
                 name,
                 if_not_exists: true,
                 ..
-            } if self.tables.contains_key(name) || self.unknown.contains(name) => Vec::new(),
+            } if self.contains(name) => Vec::new(),
             Action::CreateTable { name, body, .. } => self.create(name, body, ddl.rules),
             Action::AlterTable { name, change } => self.alter(name, change, ddl.rules),
             Action::RenameTables(pairs) => (pairs.iter())

@@ -138,7 +138,7 @@ fn test(server: &str, server_dependent: bool, filters: &[String]) -> Result<()> 
 fn migrations(folder: &Path, server: &str) -> Result<()> {
     let target = ["test", "--test", "migrations"];
     let folder = std::path::absolute(folder)?;
-    build_while_installing(&target, server)?;
+    build_while_installing(&target, &[server, cache::KAFKA])?;
     run(cargo(&target)?
         .env(SERVER_VARIABLE, server)
         .args(["--quiet", "--"])

@@ -106,7 +106,7 @@ fn a_transaction_of_12_mb_is_published_but_for_its_undone_part() {
     let connector = Connector::new(&database);
     connector.catch_up();
     database.run(&format!(
-        "BEGIN; INSERT INTO pages SELECT n, REPEAT(SHA1(n), 1000) FROM numbers;
+        "BEGIN; INSERT INTO pages SELECT n, REPEAT(LEFT(SHA2(n, 256), 40), 1000) FROM numbers;
          SAVEPOINT mark; {CANNOT_BE_UNDONE}; DELETE FROM pages WHERE id < 5; ROLLBACK TO mark;
          INSERT INTO items VALUES (2, 'last'); COMMIT"
     ));
@@ -312,7 +312,7 @@ mod once {
     fn a_row_over_16_mb_spans_packets() {
         let mysql = MySql::builder().flag("--max-allowed-packet=20M").start();
         let database = mysql.create_database("large");
-        database.run("CREATE TABLE files (id INT PRIMARY KEY, n INT, body LONGTEXT); INSERT INTO files VALUES (1, 0, REPEAT(SHA1(1), 430000))");
+        database.run("CREATE TABLE files (id INT PRIMARY KEY, n INT, body LONGTEXT); INSERT INTO files VALUES (1, 0, REPEAT(LEFT(SHA2(1, 256), 40), 430000))");
         let connector =
             Connector::new(&database).with("producer.override.max.request.size", 40 << 20);
         connector.catch_up();

@@ -22,7 +22,7 @@ pub fn busy(mysql: &MySql) -> Database<'_> {
         "CREATE TABLE orders (id INT PRIMARY KEY, version BIGINT NOT NULL, note VARCHAR(200));
          CREATE TABLE tags (name VARCHAR(20), shelf INT UNSIGNED, version BIGINT NOT NULL, PRIMARY KEY (name, shelf));
          CREATE TABLE ledger (id BIGINT PRIMARY KEY);
-         INSERT INTO orders SELECT n, 0, REPEAT(SHA1(n), 5) FROM numbers;
+         INSERT INTO orders SELECT n, 0, REPEAT(LEFT(SHA2(n, 256), 40), 5) FROM numbers;
          INSERT INTO tags SELECT CONCAT(ELT(1 + n % 3, 'a', 'B', 'é'), n % 50), 4000000000 + n, 0 FROM numbers WHERE n <= 300;
          DROP TABLE numbers",
     );

@@ -325,8 +325,11 @@ impl MySql {
             "--max-allowed-packet=64M",
             "--max-connections=500",
         ]);
-        if *gtids && !server.is_mariadb() {
-            daemon.args(["--gtid-mode=ON", "--enforce-gtid-consistency=ON"]);
+        // Set either way, since MySQL 9 turns them on by default.
+        if !server.is_mariadb() {
+            let mode = if *gtids { "ON" } else { "OFF" };
+            daemon.arg(format!("--gtid-mode={mode}"));
+            daemon.arg(format!("--enforce-gtid-consistency={mode}"));
         }
         let mut process = Process::spawn(daemon.args(flags), &self.folder.path().join("log"));
         process.wait_until("MySQL to accept connections", || {
